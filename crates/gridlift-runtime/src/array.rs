@@ -1,0 +1,116 @@
+//! An n-dimensional array with a halo that its views do not show.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use gridlift_kernel::{Layout, Type};
+use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, StrideShape};
+
+use crate::memory::{Memory, OutOfMemory};
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A Rust type that an [`Array`] can hold.
+pub trait Element: sealed::Sealed + Copy + Send + Sync + 'static {
+    /// Its name in the kernel IR.
+    const TYPE: Type;
+}
+
+macro_rules! elements {
+    ($($rust:ty => $ty:ident),*) => {$(
+        impl sealed::Sealed for $rust {}
+        impl Element for $rust {
+            const TYPE: Type = Type::$ty;
+        }
+    )*};
+}
+elements!(f32 => F32, f64 => F64, i32 => I32, i64 => I64);
+
+/// Names an array's contents: equal stamps mean equal entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// Entries of one type, laid out for kernels.
+#[derive(Debug)]
+pub struct Array {
+    layout: Layout,
+    memory: Memory,
+    stamp: Stamp,
+    /// Whether the halo may hold anything but zeros.
+    pub(crate) halo_written: bool,
+}
+
+impl Array {
+    /// An array of zeros, with `halo[i]` hidden entries on both sides of axis `i`.
+    pub fn zeros(element: Type, shape: &[usize], halo: &[usize]) -> Result<Self, OutOfMemory> {
+        let bytes = shape.iter().map(|&n| n as f64).product::<f64>() * element.bytes() as f64;
+        let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory { bytes })?;
+        let memory = Memory::zeroed(layout.bytes())?;
+        Ok(Self { layout, memory, stamp: Stamp::fresh(), halo_written: false })
+    }
+
+    /// A copy of the entries, with another halo.
+    pub fn copy_with_halo(&self, halo: &[usize]) -> Result<Self, OutOfMemory> {
+        let mut copy = Self::zeros(self.layout.element(), self.layout.shape(), halo)?;
+        match self.layout.element() {
+            Type::F32 => copy.view_mut::<f32>().assign(&self.view()),
+            Type::F64 => copy.view_mut::<f64>().assign(&self.view()),
+            Type::I32 => copy.view_mut::<i32>().assign(&self.view()),
+            Type::I64 => copy.view_mut::<i64>().assign(&self.view()),
+        }
+        copy.stamp = self.stamp;
+        Ok(copy)
+    }
+
+    /// Where the entries lie.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The name of the present contents.
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+
+    /// Records that the entries may have changed.
+    pub fn touch(&mut self) {
+        self.stamp = Stamp::fresh();
+    }
+
+    /// The address of the entry whose indices are all zero.
+    pub fn origin(&self) -> *mut u8 {
+        self.memory.start().wrapping_add(self.layout.origin() * self.layout.element().bytes())
+    }
+
+    /// The entries. Panics unless they are `T`s.
+    pub fn view<T: Element>(&self) -> ArrayViewD<'_, T> {
+        // SAFETY: the layout lies within the initialised memory, which `&self` keeps alive and unchanged.
+        unsafe { ArrayViewD::from_shape_ptr(self.strided_shape::<T>(), self.origin().cast()) }
+    }
+
+    /// The entries, to be changed. Panics unless they are `T`s.
+    pub fn view_mut<T: Element>(&mut self) -> ArrayViewMutD<'_, T> {
+        self.touch();
+        // SAFETY: as in `view`; `&mut self` is exclusive, and no two indices share an address.
+        unsafe { ArrayViewMutD::from_shape_ptr(self.strided_shape::<T>(), self.origin().cast()) }
+    }
+
+    fn strided_shape<T: Element>(&self) -> StrideShape<IxDyn> {
+        assert_eq!(T::TYPE, self.layout.element(), "an array is viewed as its own element type");
+        let shape = IxDyn(self.layout.shape());
+        // ndarray may step along the other axes of an empty array, so those steps must be zero.
+        if self.layout.shape().contains(&0) {
+            shape.into()
+        } else {
+            shape.strides(IxDyn(self.layout.strides()))
+        }
+    }
+}

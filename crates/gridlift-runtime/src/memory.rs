@@ -1,0 +1,74 @@
+//! Zeroed, aligned memory with room for vector loads that overshoot.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use memmap2::{MmapMut, MmapRaw};
+
+const LINE: usize = 64;
+/// A kernel may load, and ignore, up to three vectors beyond either end.
+const SLACK: usize = 4 * LINE;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// An allocation failed.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("cannot allocate {:.2} GB for an array; use a smaller grid or save fewer levels", .bytes / 1e9)]
+pub struct OutOfMemory {
+    /// The size asked for, which may be beyond any integer type.
+    pub bytes: f64,
+}
+
+#[derive(Debug)]
+enum Owner {
+    Heap(NonNull<u8>, Layout),
+    Pages { _map: MmapRaw },
+}
+
+#[derive(Debug)]
+pub(crate) struct Memory {
+    start: *mut u8,
+    owner: Owner,
+}
+
+// SAFETY: this owns plain bytes, like a `Vec<u8>`; whoever writes through `start` holds it exclusively.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub(crate) fn zeroed(bytes: usize) -> Result<Self, OutOfMemory> {
+        let failure = OutOfMemory { bytes: bytes as f64 };
+        // Arrays start in different cache sets, so that reading many at one index does not thrash one set.
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let colours = if bytes < 64 * LINE { 1 } else { 64 };
+        let lead = SLACK + COUNT.fetch_add(1, Ordering::Relaxed) * 11 % colours * LINE;
+        let total = lead + bytes + SLACK;
+        if bytes < HUGE_PAGE / 4 {
+            let layout = Layout::from_size_align(total, LINE).map_err(|_| failure)?;
+            // SAFETY: the size is not zero.
+            let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(failure)?;
+            return Ok(Self { start: block.as_ptr().wrapping_add(lead), owner: Owner::Heap(block, layout) });
+        }
+        let map = MmapMut::map_anon(total.next_multiple_of(HUGE_PAGE) + HUGE_PAGE).map_err(|_| failure)?;
+        // Only a hint: without huge pages the same program runs, more slowly.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        let map = MmapRaw::from(map);
+        let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE) + lead);
+        Ok(Self { start, owner: Owner::Pages { _map: map } })
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Owner::Heap(block, layout) = self.owner {
+            // SAFETY: `zeroed` allocated this block with this layout.
+            unsafe { alloc::dealloc(block.as_ptr(), layout) }
+        }
+    }
+}
