@@ -4,5 +4,6 @@
 
 mod diagnostic;
 pub mod ir;
+mod notation;
 
 pub use diagnostic::{Diagnostic, Span};

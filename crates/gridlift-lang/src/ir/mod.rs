@@ -4,6 +4,8 @@
 mod expr;
 mod field;
 mod index;
+mod print;
+mod print_expr;
 mod statement;
 
 pub use expr::{Access, Binary, Expr, ExprId, Exprs, Real, Reduction, Unary};
