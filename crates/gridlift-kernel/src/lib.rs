@@ -5,6 +5,7 @@
 mod builder;
 mod ir;
 mod layout;
+mod math;
 
 pub use builder::Builder;
 pub use ir::{Address, Binary, Buffer, Compare, Kernel, Loop, Op, Reduction, Stream, Type, Unary, Value};
