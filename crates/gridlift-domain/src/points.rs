@@ -60,6 +60,14 @@ struct Along<'a> {
     target: Option<&'a FieldAxis>,
 }
 
+/// A point's entries are the product of one line of entries along each axis.
+struct Lines {
+    /// For each point and axis in turn, a range of positions in `weights`.
+    lines: Vec<Range<i64>>,
+    /// An index and its weight.
+    weights: Vec<(i64, f64)>,
+}
+
 /// The axes that the blocks around `wanted` name, if it is in `body`.
 fn named_around(body: &[Statement], wanted: &Statement) -> Option<Vec<AxisId>> {
     body.iter().find_map(|statement| {
@@ -97,7 +105,7 @@ impl<'a> Scope<'a> {
             StatementKind::Sample { target, value, .. } => (target, target.field, *value),
             _ => return Ok(()),
         };
-        let (lines, weights) = self.lines(statement, points, coordinates)?;
+        let Lines { lines, weights } = self.lines(statement, points, coordinates)?;
         let rank = self.equations.rank();
 
         let mut own = self.ranges.to_vec();
@@ -132,13 +140,12 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// For each point and axis in turn, a range of positions in one list of indices and weights.
     fn lines(
         &self,
         statement: &Statement,
         points: FieldId,
         coordinates: ArrayView2<f64>,
-    ) -> Result<(Vec<Range<i64>>, Vec<(i64, f64)>), Diagnostic> {
+    ) -> Result<Lines, Diagnostic> {
         let FieldKind::Sparse(interpolation) = self.equations[points].kind else {
             unreachable!("only sparse functions are sampled and injected")
         };
@@ -162,7 +169,7 @@ impl<'a> Scope<'a> {
             });
             lines.push(start..weights.len() as i64);
         }
-        Ok((lines, weights))
+        Ok(Lines { lines, weights })
     }
 
     fn treatment(&self, statement: &Statement) -> SmallVec<[Along<'a>; 4]> {
