@@ -64,8 +64,8 @@ impl Builder {
         self.formula([a], |[a]| exponential::tanh(a))
     }
 
-    /// The sine, within 2 ulp plus `|a|` times 1e-21 in f32 or 1e-47 in f64, and at the zeros 1e-14 or
-    /// 1e-31. That holds up to 1e9 or 1e15; the result is never beyond ±1.
+    /// The sine, within 2 ulp up to 1e9 in f32 and 1e15 in f64, and never beyond ±1. Near its zeros
+    /// an absolute error matters too: `1e-14 + 1e-21 |a|` in f32, and `1e-31 + 1e-47 |a|` in f64.
     pub fn sin(&mut self, a: Value) -> Value {
         self.formula([a], |[a]| trigonometric::sin(a))
     }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-/// Enough for the slowest series, that of the arctangent up to 1/2.
+/// Enough for the slowest series, that of the arctangent up to 0.55.
 const TERMS: usize = 30;
 
 pub(super) fn factorial(n: usize) -> f64 {

@@ -68,11 +68,12 @@ pub(super) fn atan2<'a>(y: Number<'a>, x: Number<'a>) -> Number<'a> {
     let slope = steep.choose(across, up) / steep.choose(up, across);
     let slope = across.equals(up).choose(up.equals(0.0).choose(0.0, 1.0), slope);
 
-    // The angle is a whole number of eighth turns, plus or minus the arctangent of `t`, within ±1/2.
-    let diagonal = slope.above(0.5);
+    // The angle is a whole number of eighth turns, plus or minus the arctangent of a small `t`.
+    // Switching just above `tan(1/2)` keeps the roundings in `t` from angles below 1/2, whose ulp is finer.
+    let diagonal = slope.above(0.55);
     let (eighths, t) = (diagonal.choose(1.0, 0.0), diagonal.choose((slope - 1.0) / (slope + 1.0), slope));
     let z = t * t;
-    let series = economized(|n| -alternating(n) / (2 * n + 3) as f64, 0.0..=0.25, x.epsilon() / 2.0);
+    let series = economized(|n| -alternating(n) / (2 * n + 3) as f64, 0.0..=0.55 * 0.55, x.epsilon() / 2.0);
     let angle = z.polynomial(&series).mul_add(z * t, t);
 
     let (eighths, angle) = (steep.choose(x.constant(2.0) - eighths, eighths), steep.choose(-angle, angle));
