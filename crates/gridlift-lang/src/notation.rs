@@ -1,5 +1,12 @@
 //! Writes expressions with no more parentheses than precedence needs.
 
+use std::fmt::{self, Display};
+
+/// `a, b, c`.
+pub(crate) fn commas(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
@@ -33,8 +40,7 @@ impl Phrase {
     }
 
     pub fn call(name: &str, arguments: impl IntoIterator<Item = Self>) -> Self {
-        let arguments: Vec<_> = arguments.into_iter().map(|argument| argument.text).collect();
-        Self::atom(format!("{name}({})", arguments.join(", ")))
+        Self::atom(format!("{name}({})", commas(arguments)))
     }
 
     pub fn prefixed(self, symbol: &str) -> Self {
@@ -43,7 +49,10 @@ impl Phrase {
 
     pub fn infix(self, symbol: &str, level: Level, right: Self) -> Self {
         if level == Level::Power {
-            return Self { text: self.at_least(Level::Atom) + symbol + &right.at_least(Level::Prefix), level };
+            return Self {
+                text: self.at_least(Level::Atom) + symbol + &right.at_least(Level::Prefix),
+                level,
+            };
         }
         let left_binds = self.level > level || (self.level == level && level != Level::Comparison);
         let right_binds = right.level > level;
@@ -59,5 +68,11 @@ impl Phrase {
 
     fn grouped_unless(self, binds: bool) -> String {
         if binds { self.text } else { format!("({})", self.text) }
+    }
+}
+
+impl Display for Phrase {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }

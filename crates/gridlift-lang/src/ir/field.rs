@@ -54,6 +54,17 @@ pub struct Field {
     pub written: bool,
 }
 
+/// A declared vector or symmetric tensor. Statements know only its components.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// Its name in the program.
+    pub name: String,
+    /// Its declaration.
+    pub span: Span,
+    /// A vector's components in the grid's order, or a tensor's upper triangle row by row.
+    pub components: Vec<FieldId>,
+}
+
 /// What a field holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FieldKind {

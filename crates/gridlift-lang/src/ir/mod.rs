@@ -9,7 +9,9 @@ mod print_expr;
 mod statement;
 
 pub use expr::{Access, Binary, Expr, ExprId, Exprs, Real, Reduction, Unary};
-pub use field::{Axis, AxisId, AxisKind, Field, FieldAxis, FieldId, FieldKind, Interpolation, Rule, Time};
+pub use field::{
+    Axis, AxisId, AxisKind, Field, FieldAxis, FieldId, FieldKind, Group, Interpolation, Rule, Time,
+};
 pub use index::{Index, IndexId, IndexOp, IndexRange, Term, Var};
 pub use statement::{Direction, Statement, StatementKind, TimeLoop, Update};
 
@@ -20,6 +22,8 @@ pub struct Equations {
     pub axes: Vec<Axis>,
     /// Every `Scalar`, field and table.
     pub fields: Vec<Field>,
+    /// The vectors and tensors that some of the fields are the components of.
+    pub groups: Vec<Group>,
     /// The nodes that the statements refer to.
     pub exprs: Exprs,
     /// What runs once before the time loop: everything, if there is none.

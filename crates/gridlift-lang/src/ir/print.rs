@@ -6,6 +6,7 @@ use super::{
     AxisId, AxisKind, Direction, Equations, Field, FieldKind, IndexRange, Interpolation, Statement,
     StatementKind, Time, Update,
 };
+use crate::notation::commas;
 
 impl Equations {
     /// The statement as source text, with no final line break.
@@ -79,12 +80,12 @@ impl Equations {
     }
 
     fn axis_list(&self, axes: impl Iterator<Item = AxisId>) -> String {
-        axes.map(|axis| self[axis].name.as_str()).collect::<Vec<_>>().join(", ")
+        commas(axes.map(|axis| &self[axis].name))
     }
 
     fn range_list(&self, ranges: impl Iterator<Item = (AxisId, IndexRange)>) -> String {
         let show = |(axis, range): (AxisId, _)| format!("{} in {}", self[axis].name, self.show_range(range));
-        ranges.map(show).collect::<Vec<_>>().join(", ")
+        commas(ranges.map(show))
     }
 
     fn write_field(&self, f: &mut Formatter, field: &Field) -> fmt::Result {
