@@ -15,6 +15,7 @@
 //!
 //! This crate must not know about loop nests, memory or machines.
 
+pub mod builder;
 mod diagnostic;
 mod expand;
 pub mod ir;

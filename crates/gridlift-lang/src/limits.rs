@@ -16,6 +16,8 @@ pub const OPERATIONS: usize = 1_000_000;
 pub const INDEX_TERMS: usize = 400;
 /// Axes declared with `grid` or `axis`.
 pub const AXES: usize = 64;
+/// Parameters of one rule, or targets of one `inject`.
+pub const LIST: usize = 64;
 /// Axes of the grid.
 pub const RANK: usize = 4;
 /// A derivative's order of accuracy.

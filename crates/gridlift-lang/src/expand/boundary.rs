@@ -9,13 +9,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{AxisId, FieldId, FieldKind, Rule, Time};
 use crate::syntax::{Declaration, Name, Side};
 
-const RULES: [(&str, Rule); 5] = [
-    ("zero", Rule::Zero),
-    ("edge", Rule::Edge),
-    ("periodic", Rule::Periodic),
-    ("even", Rule::Even),
-    ("odd", Rule::Odd),
-];
+const RULES: [Rule; 5] = [Rule::Zero, Rule::Edge, Rule::Periodic, Rule::Even, Rule::Odd];
 
 /// What a rule was given for: a field, perhaps only one of its axes, perhaps only one end of that.
 type Reach = (FieldId, Option<AxisId>, Option<usize>);
@@ -61,7 +55,7 @@ impl Expander<'_> {
     }
 
     fn give(&mut self, id: FieldId, side: &Side, given: &mut FxHashMap<Reach, Rule>) -> Result<()> {
-        let rule = choose(&side.rule, "a boundary rule", &RULES)?;
+        let rule = choose(&side.rule, "a boundary rule", &RULES.map(|rule| (rule.name(), rule)))?;
         let axis = side.axis.as_ref().map(|name| {
             let axis = self.axis(name)?;
             self.require_grid_axis(axis, "a boundary rule", name.span)
@@ -79,7 +73,7 @@ impl Expander<'_> {
         }
         match given.insert((id, axis, end), rule) {
             Some(earlier) if earlier != rule => {
-                let earlier = RULES[earlier as usize].0;
+                let earlier = earlier.name();
                 Err(error(&format!("already has the rule `{earlier}` there")).help("keep one of the two"))
             }
             _ => Ok(()),

@@ -15,17 +15,7 @@ use crate::syntax::{Argument, NodeId};
 pub struct Taps {
     /// The lowest point, in half cells from where the derivative is evaluated.
     pub first: i64,
-    pub weights: Vec<Real>,
-}
-
-impl Taps {
-    fn exact(degree: usize, first: i64, count: i64) -> Self {
-        Self { first, weights: weights(degree, first, count).map(Real::new).collect() }
-    }
-
-    fn centred(degree: usize, count: i64) -> Self {
-        Self::exact(degree, 1 - count, count)
-    }
+    pub weights: Rc<[Real]>,
 }
 
 /// A finite difference along one axis.
@@ -98,13 +88,22 @@ impl<'a> Expander<'a> {
         }
         let one_sided = order + degree as i64;
         Ok(match side {
-            Side::Left => (Taps::exact(degree, 2 * (1 - one_sided), one_sided), None),
-            Side::Right => (Taps::exact(degree, 0, one_sided), None),
-            Side::Center if options.get("half").is_some() => (Taps::centred(degree, order), None),
+            Side::Left => (self.exact(degree, 2 * (1 - one_sided), one_sided), None),
+            Side::Right => (self.exact(degree, 0, one_sided), None),
+            Side::Center if options.get("half").is_some() => (self.centred(degree, order), None),
             Side::Center => {
-                (Taps::centred(degree, order + 1), (degree == 1).then(|| Taps::centred(degree, order)))
+                (self.centred(degree, order + 1), (degree == 1).then(|| self.centred(degree, order)))
             }
         })
+    }
+
+    fn exact(&mut self, degree: usize, first: i64, count: i64) -> Taps {
+        let compute = || Taps { first, weights: weights(degree, first, count).map(Real::new).collect() };
+        self.exact.entry((degree, first, count)).or_insert_with(compute).clone()
+    }
+
+    fn centred(&mut self, degree: usize, count: i64) -> Taps {
+        self.exact(degree, 1 - count, count)
     }
 
     fn given_taps(&mut self, list: NodeId, half: bool, scope: Scope) -> Result<Taps> {

@@ -172,7 +172,10 @@ impl<'a> Expander<'a> {
             (_, true, 2) => vec![(String::new(), grid)],
             (_, true, 3) => grid.iter().map(|axis| component(&[axis], grid - AxisSet::of(axis))).collect(),
             _ => {
-                return Err(Diagnostic::new(kind.span, format!("`faces` needs 2 or 3 grid axes, not {rank}")));
+                return Err(Diagnostic::new(
+                    kind.span,
+                    format!("`faces` needs 2 or 3 grid axes, not {rank}"),
+                ));
             }
         })
     }

@@ -26,7 +26,7 @@ pub use value::{Shape, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{Binary, Equations, FieldId, Unary};
 use crate::limits;
-use crate::syntax::{Argument, Infix, Name, NodeId, NodeKind, Tree};
+use crate::syntax::{Argument, Infix, NodeId, NodeKind, Tree};
 use declare::Symbol;
 use facts::Known;
 
@@ -47,7 +47,9 @@ pub struct Expander<'a> {
     /// Each rule and `const` is expanded once for each list of arguments, by its body.
     instances: FxHashMap<(NodeId, Vec<Value>), Value>,
     /// The rules and `const`s being expanded, outermost first.
-    active: Vec<&'a Name>,
+    active: IndexMap<NodeId, &'a str, FxBuildHasher>,
+    /// Exact weights by degree, lowest point and count.
+    exact: FxHashMap<(usize, i64, i64), derivative::Taps>,
     /// Set by a mistake that no choice of a rule's arguments could mend.
     misnamed: bool,
     depth: usize,

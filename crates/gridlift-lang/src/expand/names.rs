@@ -141,10 +141,9 @@ impl<'a> Expander<'a> {
         if let Some(known) = self.instances.get(&key) {
             return Ok(known.clone());
         }
-        if let Some(first) = self.active.iter().position(|active| active.span == name.span) {
+        if let Some(first) = self.active.get_index_of(&body) {
             self.misnamed = true;
-            let cycle: Vec<_> =
-                self.active[first..].iter().chain([&name]).map(|name| name.text.as_str()).collect();
+            let cycle: Vec<_> = self.active[first..].values().copied().chain([name.text.as_str()]).collect();
             return Err(Diagnostic::new(
                 span,
                 format!("`{}` is defined by itself: {}", name.text, cycle.join(" -> ")),
@@ -153,7 +152,7 @@ impl<'a> Expander<'a> {
         }
         let scope: Vec<_> =
             parameters.iter().map(|name| name.text.as_str()).zip(key.1.iter().cloned()).collect();
-        self.active.push(name);
+        self.active.insert(body, &name.text);
         let value = self.expand(body, &scope);
         self.active.pop();
         self.instances.insert(key, value.clone()?);

@@ -3,10 +3,17 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    AxisId, AxisKind, Direction, Equations, Field, FieldKind, IndexRange, Interpolation, Statement,
+    AxisId, AxisKind, Direction, Equations, Field, FieldKind, IndexRange, Interpolation, Rule, Statement,
     StatementKind, Time, Update,
 };
 use crate::notation::commas;
+
+impl Rule {
+    /// How a `boundary` line spells it.
+    pub const fn name(self) -> &'static str {
+        ["zero", "edge", "periodic", "even", "odd"][self as usize]
+    }
+}
 
 impl Equations {
     /// The statement as source text, with no final line break.
@@ -124,8 +131,8 @@ impl Equations {
         for along in &field.axes {
             let names = if along.rules[0] == along.rules[1] { &[""][..] } else { &[".low", ".high"] };
             for (side, rule) in names.iter().zip(along.rules) {
-                if let Some(rule) = rule.filter(|&rule| rule != super::Rule::Zero) {
-                    let rule = format!("{rule:?}").to_lowercase();
+                if let Some(rule) = rule.filter(|&rule| rule != Rule::Zero) {
+                    let rule = rule.name();
                     sides.push(format!("{}{side} = {rule}", self[along.axis].name));
                 }
             }

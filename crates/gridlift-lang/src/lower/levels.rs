@@ -1,6 +1,7 @@
 //! Time levels: which may be named, how many are held, and the copies that the language implies.
 
-use rustc_hash::FxHashSet;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use super::{Lowering, Phase, Touch};
 use crate::diagnostic::{Result, Span};
@@ -29,21 +30,19 @@ impl Lowering<'_> {
     /// Ends the current statement, or the head of a block, and accounts for all that it touches.
     pub(super) fn seal(&mut self, span: Span) -> Result<Frame> {
         (self.reals, self.indices) = Default::default();
-        let (mut frame, mut mentioned) = (Frame::bare(span), FxHashSet::default());
+        let (mut guards, mut mentions) =
+            (IndexSet::<_, FxBuildHasher>::default(), IndexSet::<_, FxBuildHasher>::default());
         for touch in std::mem::take(&mut self.touches) {
             let id = touch.access.field;
             let field = &mut self.forms.equations.fields[id.0];
             *if touch.writes { &mut field.written } else { &mut field.read } = true;
             self.first_touch.entry(id).or_insert(touch.span);
-            frame.mentions.extend(mentioned.insert((id, touch.span)).then_some((id, touch.span)));
-            if let Some(level) = touch.access.level
-                && let Some(guard) = self.account_for_level(&touch, level)?
-                && !frame.guards.contains(&guard)
-            {
-                frame.guards.push(guard);
+            mentions.insert((id, touch.span));
+            if let Some(level) = touch.access.level {
+                guards.extend(self.account_for_level(&touch, level)?);
             }
         }
-        Ok(frame)
+        Ok(Frame { guards: Vec::from_iter(guards), span, mentions: Vec::from_iter(mentions) })
     }
 
     /// Checks one level, and returns what is zero when it exists, if it may not.

@@ -84,7 +84,8 @@ impl Lowering<'_> {
         let off = self.forms[inner].facts.sites.off(place.half).contains(axis);
         let taps = difference.when_off.as_ref().filter(|_| off).unwrap_or(&difference.taps);
         let mut terms = Vec::new();
-        for (distance, weight) in (taps.first..).step_by(2).zip(&taps.weights).filter(|(_, w)| w.get() != 0.0)
+        for (distance, weight) in
+            (taps.first..).step_by(2).zip(&*taps.weights).filter(|(_, w)| w.get() != 0.0)
         {
             let there = self.shifted(place, axis, distance);
             let (weight, value) = (self.exprs.constant(weight.get()), self.real(inner, &there)?);

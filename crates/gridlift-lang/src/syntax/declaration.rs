@@ -19,6 +19,7 @@ impl Parser<'_, '_> {
             let name = self.name()?;
             let parameters =
                 if self.peek().text == "(" { self.enclosed(")", Self::name)? } else { Vec::new() };
+            let parameters = self.short(parameters, "parameters", name.span)?;
             self.expect("=")?;
             Declaration::Rule(Rule { name, parameters, body: self.expression()? })
         } else if self.keyword("region") {

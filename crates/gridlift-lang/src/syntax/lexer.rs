@@ -58,6 +58,10 @@ pub fn tokenize(text: &str, source: u32) -> Result<Vec<Token<'_>>> {
     Ok(tokens)
 }
 
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && word(text) == text.len()
+}
+
 fn continues_word(c: char) -> bool {
     c == '_' || c.is_alphanumeric()
 }

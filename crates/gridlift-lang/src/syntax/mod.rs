@@ -7,6 +7,7 @@ mod parser;
 mod print;
 mod statement;
 
+pub use lexer::is_name;
 pub use parser::{parse, unreadable};
 
 use crate::Span;

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::lexer::{Token, TokenKind, tokenize};
 use super::{Name, Statement, Tree};
 use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::limits::{NESTING, SOURCE_BYTES};
+use crate::limits::{LIST, NESTING, SOURCE_BYTES};
 use crate::{Source, Sources};
 
 type Read<'a> = dyn FnMut(&Path) -> io::Result<String> + 'a;
@@ -174,6 +174,12 @@ impl<'p> Parser<'p, '_> {
             items.push(item(self)?);
         }
         Ok(items)
+    }
+
+    /// Refuses a list that ends at the cursor and is past the limit.
+    pub fn short<T>(&self, items: Vec<T>, what: &str, start: Span) -> Result<Vec<T>> {
+        let message = || format!("there are {} {what} here, and at most {LIST} are allowed", items.len());
+        if items.len() > LIST { Err(Diagnostic::new(self.since(start), message())) } else { Ok(items) }
     }
 
     /// Any number of items between the opening bracket at the cursor and `close`.

@@ -108,6 +108,7 @@ impl Parser<'_, '_> {
             Ok(StatementKind::Solve { target, left, right: self.expression()? })
         } else if self.keyword("inject") {
             let targets = self.separated(Self::expression)?;
+            let targets = self.short(targets, "targets", first.span)?;
             let how = self.assignment(&[Assignment::Add, Assignment::Sub])?;
             Ok(StatementKind::Inject { targets, how, value: self.expression()? })
         } else if self.keyword("sample") {
