@@ -55,7 +55,8 @@ impl Program {
 
     /// Reads a file as [`Self::load`] does, stopping at the limit on a program's size.
     pub fn read_file(path: &Path) -> io::Result<String> {
-        io::read_to_string(File::open(path)?.take(SOURCE_BYTES as u64 + 1))
+        // Enough that a longer file is still too long without its byte order mark.
+        io::read_to_string(File::open(path)?.take(SOURCE_BYTES as u64 + 4))
     }
 
     /// Its own text, then every file that it read.

@@ -20,7 +20,11 @@ pub struct Source {
 impl Source {
     /// A whole file. A byte order mark is dropped.
     pub fn new(name: impl Into<String>, text: &str) -> Self {
-        Self { name: name.into(), text: text.trim_start_matches('\u{feff}').to_owned(), first_line: 1 }
+        Self {
+            name: name.into(),
+            text: text.strip_prefix('\u{feff}').unwrap_or(text).to_owned(),
+            first_line: 1,
+        }
     }
 }
 

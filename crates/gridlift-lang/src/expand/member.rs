@@ -1,6 +1,6 @@
 //! Expands `e.name`: a property of an axis, a component, or a derivative.
 
-use super::{Counter, Expander, Form, Scope, Shape, Value};
+use super::{Counter, Expander, Form, FormId, Scope, Shape, Value};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::ir::{AxisId, Binary};
 use crate::syntax::{Argument, Name};
@@ -41,7 +41,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The sum of at least one term, from left to right.
-    pub(super) fn total(&mut self, terms: Vec<super::FormId>, span: Span) -> super::FormId {
+    pub(super) fn total(&mut self, terms: Vec<FormId>, span: Span) -> FormId {
         terms
             .into_iter()
             .reduce(|sum, term| self.binary(Binary::Add, sum, term, span))

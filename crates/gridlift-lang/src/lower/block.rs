@@ -4,7 +4,9 @@ use super::Lowering;
 use super::levels::Frame;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::expand::AxisSet;
-use crate::ir::{AxisId, Direction, ExprId, FieldId, IndexId, IndexRange, Statement, StatementKind, Term};
+use crate::ir::{
+    Access, AxisId, Direction, ExprId, FieldId, IndexId, IndexRange, Statement, StatementKind, Term,
+};
 use crate::limits::NESTING;
 use crate::syntax::{self, Extent, Name, NodeId, StatementKind as Written};
 
@@ -181,12 +183,7 @@ impl Lowering<'_> {
 
     /// Runs `body` only over the region that `target`'s field is stored on, along the axes on which
     /// `target` is neither shifted nor fixed.
-    pub(super) fn within_window(
-        &mut self,
-        target: &crate::ir::Access,
-        frame: &Frame,
-        body: StatementKind,
-    ) -> Statement {
+    pub(super) fn within_window(&mut self, target: &Access, frame: &Frame, body: StatementKind) -> Statement {
         let axes = self.field(target.field).axes.clone();
         let plain = axes.iter().zip(&target.at).filter(|(along, at)| **at == self.counter(along.axis));
         let ranges: Ranges = plain.filter_map(|(along, _)| Some((along.axis, along.window?))).collect();

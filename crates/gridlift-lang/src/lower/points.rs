@@ -5,7 +5,7 @@ use super::assign::Target;
 use super::place::Place;
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::expand::{AxisSet, Expander};
-use crate::ir::{Access, AxisId, ExprId, FieldId, FieldKind, Statement, StatementKind};
+use crate::ir::{Access, AxisId, Expr, ExprId, FieldId, FieldKind, Statement, StatementKind};
 use crate::syntax::{self, Assignment, NodeId, StatementKind as Written};
 
 /// Expands every expression that can hold a sparse function, to learn which of those meet point by
@@ -134,9 +134,7 @@ impl Lowering<'_> {
     fn injected_points(&self, value: ExprId, span: Span) -> Result<FieldId> {
         let mut sparse: Vec<_> = (self.exprs.reachable([value]).into_iter())
             .filter_map(|id| match &self.exprs[id] {
-                crate::ir::Expr::Read(read)
-                    if matches!(self.field(read.field).kind, FieldKind::Sparse(_)) =>
-                {
+                Expr::Read(read) if matches!(self.field(read.field).kind, FieldKind::Sparse(_)) => {
                     (self.varying(read.at.iter().copied())[0].depth == 0).then_some(read.field)
                 }
                 _ => None,
