@@ -57,8 +57,7 @@ impl Builder {
 
     /// The float of type `ty` nearest to `value`.
     pub fn float(&mut self, ty: Type, value: f64) -> Value {
-        let bits = if ty == Type::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() };
-        self.push(Op::Const(bits), ty)
+        self.push(Op::Const(ty.bits_of(value)), ty)
     }
 
     /// An integer.

@@ -25,6 +25,11 @@ impl Type {
         }
     }
 
+    /// The bits of the float of this type that is nearest to `value`.
+    pub fn bits_of(self, value: f64) -> u64 {
+        if self == Self::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+    }
+
     /// Whether it is `F32` or `F64`.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
@@ -96,6 +101,17 @@ pub enum Reduction {
     Maximum,
 }
 
+impl Reduction {
+    /// The bits of the result over no values, as a `ty`.
+    pub fn identity(self, ty: Type) -> u64 {
+        ty.bits_of(match self {
+            Self::Sum => 0.0,
+            Self::Minimum => f64::INFINITY,
+            Self::Maximum => f64::NEG_INFINITY,
+        })
+    }
+}
+
 /// A place in memory, as a constant number of elements from a stream's position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -126,7 +142,7 @@ pub enum Op {
         negate_product: bool,
         negate_addend: bool,
     },
-    /// `then` if `a compare b`, else `otherwise`. The pairs may differ in type.
+    /// `then` if `a compare b`, else `otherwise`. Integers may choose between floats.
     Select {
         compare: Compare,
         a: Value,
@@ -238,3 +254,13 @@ impl Kernel {
     /// The most values that one [`Op::Reduce`] combines.
     pub const SEGMENT: i64 = 8192;
 }
+
+/// A compiled kernel.
+///
+/// | The caller gives | and promises |
+/// |---|---|
+/// | `arguments`: the 8-byte slots | each [`Buffer`]'s slot addresses memory that holds every entry the box touches |
+/// | | 256 bytes on either side of those entries can be read; what they hold does not matter |
+/// | | no other thread touches what the box writes, or writes what it reads |
+/// | `bounds`: the start and end of each loop | none of the ranges is empty |
+pub type Entry = unsafe extern "C" fn(arguments: *mut u64, bounds: *const [i64; 2]);

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gridlift_kernel::{Layout, Type};
-use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, StrideShape};
+use ndarray::{ArrayViewD, ArrayViewMutD, Axis, IxDyn, ShapeBuilder, StrideShape};
 
+use crate::Ghosts;
 use crate::memory::{Memory, OutOfMemory};
 
 mod sealed {
@@ -44,8 +45,8 @@ pub struct Array {
     layout: Layout,
     memory: Memory,
     stamp: Stamp,
-    /// Whether the halo may hold anything but zeros.
-    pub(crate) halo_written: bool,
+    /// The sides of the halo that may hold anything but zeros, as in [`Ghosts::sides`].
+    ghost_sides: u64,
 }
 
 impl Array {
@@ -54,7 +55,7 @@ impl Array {
         let bytes = shape.iter().map(|&n| n as f64).product::<f64>() * element.bytes() as f64;
         let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory { bytes })?;
         let memory = Memory::zeroed(layout.bytes())?;
-        Ok(Self { layout, memory, stamp: Stamp::fresh(), halo_written: false })
+        Ok(Self { layout, memory, stamp: Stamp::fresh(), ghost_sides: 0 })
     }
 
     /// A copy of the entries, with another halo.
@@ -68,6 +69,42 @@ impl Array {
         }
         copy.stamp = self.stamp;
         Ok(copy)
+    }
+
+    /// Gives the array its pages now, so that the first step need not wait for them. Each of rayon's
+    /// threads takes a share, which on a machine with several memory controllers spreads them out.
+    pub fn commit(&mut self) {
+        self.memory.commit(self.layout.bytes());
+    }
+
+    /// Fills the halo's `ghosts`, which from now on may differ from zero.
+    pub fn fill_ghosts(&mut self, ghosts: &Ghosts) {
+        assert_eq!(ghosts.layout(), &self.layout, "ghosts are made for one layout");
+        self.ghost_sides |= ghosts.sides();
+        // SAFETY: the layouts are equal, the box is the whole array and `&mut self` is exclusive.
+        unsafe { ghosts.refresh(self.origin(), &ghosts.everywhere(true)) }
+    }
+
+    /// The sides of the halo that may not be zero, as in [`Ghosts::sides`].
+    pub fn ghost_sides(&self) -> u64 {
+        self.ghost_sides
+    }
+
+    /// Whether any entry at every `stride`th index of the first axis, from `first`, is NaN.
+    pub fn has_nan(&self, first: usize, stride: usize) -> bool {
+        fn scan<T: Element + PartialOrd>(array: &Array, first: usize, stride: usize) -> bool {
+            let view = array.view::<T>();
+            let Some(&planes) = view.shape().first().filter(|_| view.ndim() > 1) else {
+                return view.iter().skip(first % stride).step_by(stride).any(|value| value.partial_cmp(value).is_none());
+            };
+            let has_nan = |plane| view.index_axis(Axis(0), plane).fold(false, |any, value| any | value.partial_cmp(value).is_none());
+            (first % stride..planes).step_by(stride).any(has_nan)
+        }
+        match self.layout.element() {
+            Type::F32 => scan::<f32>(self, first, stride),
+            Type::F64 => scan::<f64>(self, first, stride),
+            Type::I32 | Type::I64 => false,
+        }
     }
 
     /// Where the entries lie.

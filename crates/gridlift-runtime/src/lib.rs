@@ -5,7 +5,23 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod denormals;
+mod entries;
+mod executor;
+mod ghosts;
 mod memory;
+mod plain;
+mod queue;
+mod task;
+mod team;
+mod tuner;
+mod wavefront;
 
 pub use array::{Array, Element, Stamp};
+pub use entries::Entries;
+pub use executor::{Batch, Executor};
+pub use ghosts::{Ghost, Ghosts};
 pub use memory::OutOfMemory;
+pub use task::{Refresh, Rolling, Use, Work};
+pub use team::Threads;
+pub use tuner::Schedule;

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{MmapMut, MmapRaw};
+use rayon::prelude::*;
 
 const LINE: usize = 64;
 /// A kernel may load, and ignore, up to three vectors beyond either end.
@@ -57,6 +58,19 @@ impl Memory {
         let map = MmapRaw::from(map);
         let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE) + lead);
         Ok(Self { start, owner: Owner::Pages { _map: map } })
+    }
+
+    /// Touches each page of the first `bytes`, leaving their contents as they are.
+    pub(crate) fn commit(&mut self, bytes: usize) {
+        const PAGE: usize = 4096;
+        if matches!(self.owner, Owner::Pages { .. }) {
+            // SAFETY: these bytes are initialised, and `&mut self` is exclusive.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(self.start, bytes) };
+            bytes.par_chunks_mut(HUGE_PAGE).for_each(|pages| {
+                // SAFETY: `byte` is a reference. The write is volatile so that it is not dropped.
+                pages.iter_mut().step_by(PAGE).for_each(|byte| unsafe { std::ptr::write_volatile(byte, *byte) });
+            });
+        }
     }
 
     pub(crate) fn start(&self) -> *mut u8 {

@@ -1,0 +1,259 @@
+//! Multiplies by each weight once: `w*a + w*b` becomes `w*(a + b)`, and `(w*a + v*b) / h` becomes
+//! `(w/h)*a + (v/h)*b`, whose weights are the same at every point and so leave the loop.
+//!
+//! What feeds a comparison, `floor` or `%` stays as written: there a last bit can decide the result.
+
+use gridlift_lang::ir::{Binary, Expr, ExprId, Exprs, Real, Unary};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::{SmallVec, smallvec};
+
+use crate::cluster::{Cluster, Clusters, Symbols};
+
+pub(crate) fn factorize(clusters: &mut Clusters) {
+    let Clusters { symbols, phases, .. } = clusters;
+    for cluster in phases.clusters_mut() {
+        cluster.producers.iter_mut().for_each(|producer| factorize_nest(symbols, producer));
+        factorize_nest(symbols, cluster);
+    }
+}
+
+fn factorize_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
+    if cluster.dims.is_empty() {
+        return;
+    }
+    let varying = symbols.varying(cluster);
+    let exprs = symbols.exprs_mut();
+    let mut uses: FxHashMap<ExprId, usize> = FxHashMap::default();
+    cluster.values().for_each(|root| *uses.entry(root).or_default() += 1);
+    let mut nodes = exprs.reachable(cluster.values());
+    for id in nodes.iter().rev() {
+        if uses.contains_key(id) && varying[id] {
+            smooth_operands(&exprs[*id]).into_iter().for_each(|operand| *uses.entry(operand).or_default() += 1);
+        }
+    }
+    nodes.retain(|id| uses.contains_key(id));
+
+    let mut algebra = Algebra { exprs, sums: FxHashMap::default(), uses };
+    for id in nodes {
+        let mut sum = if varying[&id] { algebra.expand(id) } else { vec![Term::uniform(algebra.exprs, id)] };
+        if algebra.uses[&id] > 1 && sum.len() > 1 {
+            // Spreading a shared sum into its users would compute it once for each.
+            sum = vec![algebra.collapse(sum)];
+        }
+        algebra.sums.insert(id, sum);
+    }
+    for statement in &mut cluster.statements {
+        statement.value = algebra.finish(statement.value);
+    }
+}
+
+/// The operands on which the node's value depends continuously.
+fn smooth_operands(node: &Expr) -> SmallVec<[ExprId; 3]> {
+    use Binary::{Equal, Less, LessEqual, NotEqual, Rem};
+    match *node {
+        Expr::Unary(Unary::Floor | Unary::Sign, _) | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => smallvec![],
+        Expr::Select(_, then, otherwise) => smallvec![then, otherwise],
+        Expr::Binary(Binary::Pow, base, _) => smallvec![base],
+        _ => node.operands(),
+    }
+}
+
+/// Values that are the same at every point, with their powers, sorted.
+type Scale = SmallVec<[(ExprId, i32); 2]>;
+
+/// `number * scale`.
+#[derive(Clone)]
+struct Weight {
+    number: f64,
+    scale: Scale,
+}
+
+impl Weight {
+    const ONE: Self = Self { number: 1.0, scale: SmallVec::new_const() };
+
+    /// Multiplies by `other` to the power of 1 or -1.
+    fn times(&mut self, other: &Self, power: i32) {
+        self.number = if power > 0 { self.number * other.number } else { self.number / other.number };
+        for &(factor, own) in &other.scale {
+            match self.scale.binary_search_by_key(&factor, |&(known, _)| known) {
+                Ok(at) => self.scale[at].1 += own * power,
+                Err(at) => self.scale.insert(at, (factor, own * power)),
+            }
+        }
+        self.scale.retain(|(_, power)| *power != 0);
+    }
+
+    /// Takes a uniform expression apart into factors, looking `depth` levels down.
+    fn of(exprs: &Exprs, id: ExprId, depth: usize) -> Self {
+        let part = |id| Self::of(exprs, id, depth - 1);
+        let product = |mut a: Self, b: Self, power| {
+            a.times(&b, power);
+            a
+        };
+        match exprs[id] {
+            Expr::Const(number) => Self { number: number.get(), ..Self::ONE },
+            Expr::Unary(Unary::Neg, a) if depth > 0 => product(part(a), Self { number: -1.0, ..Self::ONE }, 1),
+            Expr::Binary(Binary::Mul, a, b) if depth > 0 => product(part(a), part(b), 1),
+            Expr::Binary(Binary::Div, a, b) if depth > 0 => product(part(a), part(b), -1),
+            Expr::Binary(Binary::Pow, a, b) if depth > 0 && exprs.as_constant(b) == Some(2.0) => product(part(a), part(a), 1),
+            _ => Self { number: 1.0, scale: smallvec![(id, 1)] },
+        }
+    }
+
+    fn emit(&self, exprs: &mut Exprs) -> ExprId {
+        let number = exprs.constant(self.number);
+        self.scale.iter().fold(number, |product, &(factor, power)| {
+            let exponent = exprs.constant(f64::from(power.abs()));
+            let factor = exprs.binary(Binary::Pow, factor, exponent);
+            exprs.binary(if power > 0 { Binary::Mul } else { Binary::Div }, product, factor)
+        })
+    }
+}
+
+/// `weight * value`, or the weight alone.
+#[derive(Clone)]
+struct Term {
+    weight: Weight,
+    value: Option<ExprId>,
+}
+
+impl Term {
+    fn plain(value: ExprId) -> Self {
+        Self { weight: Weight::ONE, value: Some(value) }
+    }
+
+    fn uniform(exprs: &Exprs, id: ExprId) -> Self {
+        Self { weight: Weight::of(exprs, id, 4), value: None }
+    }
+}
+
+/// Values with one weight up to its sign, and whether each is subtracted.
+type Groups = IndexMap<(Real, Scale), Vec<(ExprId, bool)>, FxBuildHasher>;
+
+struct Algebra<'a> {
+    exprs: &'a mut Exprs,
+    sums: FxHashMap<ExprId, Vec<Term>>,
+    uses: FxHashMap<ExprId, usize>,
+}
+
+impl Algebra<'_> {
+    fn take(&mut self, id: ExprId) -> Vec<Term> {
+        if self.uses[&id] == 1 { self.sums.remove(&id).expect("one use") } else { self.sums[&id].clone() }
+    }
+
+    fn finish(&mut self, id: ExprId) -> ExprId {
+        let sum = self.take(id);
+        self.emit(sum)
+    }
+
+    /// A varying node as a sum of terms.
+    fn expand(&mut self, id: ExprId) -> Vec<Term> {
+        let minus = Weight { number: -1.0, ..Weight::ONE };
+        match self.exprs[id].clone() {
+            Expr::Unary(Unary::Neg, a) => scaled(self.take(a), &minus, 1),
+            Expr::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
+                let (mut sum, more) = (self.take(a), self.take(b));
+                sum.extend(if op == Binary::Sub { scaled(more, &minus, 1) } else { more });
+                sum
+            }
+            Expr::Binary(op @ (Binary::Mul | Binary::Div), a, b) => {
+                let (a, b) = (self.take(a), self.take(b));
+                self.product(op, a, b)
+            }
+            Expr::Select(condition, a, b) => {
+                let node = Expr::Select(condition, self.finish(a), self.finish(b));
+                vec![Term::plain(self.exprs.add(node))]
+            }
+            Expr::Binary(Binary::Pow, base, exponent) => {
+                let base = self.finish(base);
+                vec![Term::plain(self.exprs.binary(Binary::Pow, base, exponent))]
+            }
+            node if smooth_operands(&node).is_empty() => vec![Term::plain(id)],
+            node => {
+                let node = node.map_operands(|operand| self.finish(operand));
+                vec![Term::plain(self.exprs.add(node))]
+            }
+        }
+    }
+
+    fn product(&mut self, op: Binary, a: Vec<Term>, b: Vec<Term>) -> Vec<Term> {
+        let power = if op == Binary::Mul { 1 } else { -1 };
+        match (&a[..], &b[..]) {
+            (_, [Term { weight, value: None }]) => return scaled(a, weight, power),
+            ([Term { weight, value: None }], _) if op == Binary::Mul => return scaled(b, weight, 1),
+            _ => {}
+        }
+        let (mut a, b) = (self.collapse(a), self.collapse(b));
+        a.weight.times(&b.weight, power);
+        let [left, right] = [a.value, b.value].map(|value| value.unwrap_or_else(|| self.exprs.constant(1.0)));
+        vec![Term { weight: a.weight, value: Some(self.exprs.binary(op, left, right)) }]
+    }
+
+    /// A sum as one term. If its terms have one scale, the commonest weight comes out in front.
+    fn collapse(&mut self, mut sum: Vec<Term>) -> Term {
+        if sum.len() == 1 {
+            return sum.remove(0);
+        }
+        let groups = self.group(&sum);
+        let has_one_scale = sum.iter().all(|term| term.value.is_some() && term.weight.scale == sum[0].weight.scale);
+        let commonest = groups.iter().rev().max_by_key(|(_, values)| values.len()).filter(|_| has_one_scale);
+        let weight = match commonest {
+            Some(((number, scale), _)) if number.get().is_normal() => Weight { number: number.get(), scale: scale.clone() },
+            _ => Weight::ONE,
+        };
+        Term { value: Some(self.emit(scaled(sum, &weight, -1))), weight }
+    }
+
+    fn group(&self, sum: &[Term]) -> Groups {
+        // Only terms of one scale merge. `u + c*(.. - 2*u)` must not become `(1 - 2*c)*u + ..`,
+        // whose rounded weight would make a slow process drift.
+        let mut merged = IndexMap::<_, f64, FxBuildHasher>::default();
+        for term in sum {
+            if let Some(value) = term.value {
+                let is_plain = term.weight.scale.is_empty() && term.weight.number.fract() == 0.0;
+                *merged.entry((value, &term.weight.scale, is_plain)).or_default() += term.weight.number;
+            }
+        }
+        let mut groups = Groups::default();
+        for ((value, scale, _), number) in merged {
+            groups.entry((Real::new(number.abs()), scale.clone())).or_default().push((value, number < 0.0));
+        }
+        groups
+    }
+
+    fn emit(&mut self, sum: Vec<Term>) -> ExprId {
+        let mut groups = self.group(&sum);
+        let unweighted = groups.shift_remove(&(Real::new(1.0), Scale::new())).unwrap_or_default();
+        let mut parts = Vec::new();
+        for ((number, scale), values) in groups {
+            let (value, negated) = self.add_up(values);
+            let weight = Weight { number: number.get(), scale }.emit(self.exprs);
+            parts.push((self.exprs.binary(Binary::Mul, weight, value), negated));
+        }
+        let uniform = sum.iter().filter(|term| term.value.is_none());
+        let uniform: Vec<_> = uniform.map(|term| (term.weight.emit(self.exprs), false)).collect();
+        if !uniform.is_empty() {
+            parts.insert(0, self.add_up(uniform));
+        }
+        // Small weighted changes meet each other before they meet the large value that they change.
+        parts.extend(unweighted);
+        let (total, negated) = self.add_up(parts);
+        if negated { self.exprs.unary(Unary::Neg, total) } else { total }
+    }
+
+    /// The sum of `values`, and whether it is still to be negated.
+    fn add_up(&mut self, values: Vec<(ExprId, bool)>) -> (ExprId, bool) {
+        let total = values.into_iter().reduce(|(a, minus_a), (b, minus_b)| match (minus_a, minus_b) {
+            (false, true) => (self.exprs.binary(Binary::Sub, a, b), false),
+            (true, false) => (self.exprs.binary(Binary::Sub, b, a), false),
+            _ => (self.exprs.binary(Binary::Add, a, b), minus_a),
+        });
+        total.expect("a sum has a term")
+    }
+}
+
+fn scaled(mut sum: Vec<Term>, weight: &Weight, power: i32) -> Vec<Term> {
+    sum.iter_mut().for_each(|term| term.weight.times(weight, power));
+    sum
+}

@@ -1,0 +1,17 @@
+//! The optimisations: one file and one verb each.
+
+mod copies;
+mod factorize;
+mod fuse;
+mod hoist;
+mod in_place;
+mod reuse;
+mod substitute;
+
+pub(crate) use copies::trim_copies;
+pub(crate) use factorize::factorize;
+pub(crate) use fuse::fuse;
+pub(crate) use hoist::hoist;
+pub(crate) use in_place::step_in_place;
+pub(crate) use reuse::reuse;
+pub(crate) use substitute::substitute;

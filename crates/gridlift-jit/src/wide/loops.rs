@@ -1,0 +1,204 @@
+//! The row loop and the vector loop around an allocated body, as a System V function of one frame.
+//!
+//! Vectors start at multiples of their width. The first and last of a row run a second copy of the
+//! body whose stores are masked; their other lanes load whatever is there.
+//!
+//! | Register | Holds |
+//! |---|---|
+//! | `rdi` | the frame |
+//! | `rsi` | the bytes along the row, added to every stream that moves along it |
+//! | `rdx` | where the whole vectors end |
+//! | `rax` | scratch: the address of a stream that has no register |
+//! | `rbp` | the caller's stack; `rsp` is aligned for spills |
+//! | the rest | the busiest streams' addresses |
+
+use gridlift_kernel::{Address, Loop};
+use iced_x86::{Code, Instruction, MemoryOperand, Register};
+
+use super::allocate::{Allocation, Operand};
+use super::assembler::{Assembler, memory};
+use super::graph::{Graph, Place};
+use super::{Frame, Source, Unit, rows};
+
+const STREAM_REGISTERS: [Register; 10] = {
+    use Register::{R8, R9, R10, R11, R12, R13, R14, R15, RBX, RCX};
+    [RCX, R8, R9, R10, R11, RBX, R12, R13, R14, R15]
+};
+/// Those from here on belong to the caller.
+const FIRST_SAVED: usize = 5;
+
+/// The function's own slots, as distances from `rsp`.
+pub(super) mod local {
+    /// A vector: for AVX2, the lanes that the masked body may store.
+    pub const MASK: i64 = 0;
+    /// A vector: for AVX2, the shifts that move each lane's bit to its sign.
+    pub const MASK_SHIFTS: i64 = 32;
+    /// The bits of the lanes in range, in a row's first and last vector.
+    pub const FIRST_LANES: i64 = 64;
+    pub const LAST_LANES: i64 = 68;
+    /// Where a row's first vector starts and its last entry ends, in bytes.
+    pub const START: i64 = 72;
+    pub const END: i64 = 80;
+    /// What each kind of reduction starts from, 8 bytes each.
+    pub const IDENTITIES: i64 = 88;
+    pub const SPILLS: i64 = 128;
+}
+
+pub(super) fn on_stack(place: i64) -> MemoryOperand {
+    memory(Register::RSP, Register::None, place)
+}
+
+fn in_frame(place: i32) -> MemoryOperand {
+    memory(Register::RDI, Register::None, place.into())
+}
+
+pub(super) struct Writer<'a> {
+    pub asm: Assembler,
+    pub unit: Unit,
+    source: &'a Source<'a>,
+    frame: Frame,
+    /// The stream whose address `rax` holds.
+    in_scratch: Option<usize>,
+}
+
+/// The function, unless a row's stride is too long for an immediate.
+pub(super) fn encode(source: &Source, graph: &Graph, allocation: &Allocation, unit: Unit, frame: Frame) -> Option<Vec<u8>> {
+    let goes_down = source.kernel.loops.iter().rev().nth(1) == Some(&Loop::Down);
+    let rows_per_pass = if source.rank() == 2 { graph.copies as i64 } else { 1 } * if goes_down { -1 } else { 1 };
+    let row_bytes = |stream| i32::try_from(source.stride(stream, 1).checked_mul(source.element_bytes(stream) * rows_per_pass)?).ok();
+    let row_bytes: Vec<_> = (0..source.streams.len()).map(row_bytes).collect::<Option<_>>()?;
+
+    let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None };
+    writer.enter(allocation);
+    writer.row_loop(allocation, &rows::prefetches(source, graph), &row_bytes);
+    writer.leave();
+    Some(writer.asm.finish())
+}
+
+impl Writer<'_> {
+    fn saved(&self) -> impl DoubleEndedIterator<Item = Register> + use<> {
+        STREAM_REGISTERS.into_iter().take(self.source.streams.len()).skip(FIRST_SAVED).chain([Register::RBP])
+    }
+
+    fn enter(&mut self, allocation: &Allocation) {
+        use Register::{EAX, ECX, EDX, RAX, RBP, RDX, RSP};
+        let (lanes, element_bits) = (self.unit.lanes() as i32, self.unit.element.bytes().ilog2());
+        self.saved().for_each(|register| self.asm.emit(Instruction::with1(Code::Push_r64, register)));
+        let stack = local::SPILLS + 64 * allocation.spill_slots as i64;
+        let setup = [
+            Instruction::with2(Code::Mov_r64_rm64, RBP, RSP),
+            Instruction::with2(Code::Sub_rm64_imm32, RSP, stack as i32),
+            Instruction::with2(Code::And_rm64_imm8, RSP, -64),
+            // The last vector has the lanes below `end % lanes`.
+            Instruction::with2(Code::Mov_r64_rm64, RDX, in_frame(Frame::END)),
+            Instruction::with2(Code::Mov_r32_rm32, ECX, EDX),
+            Instruction::with2(Code::And_rm32_imm8, ECX, lanes - 1),
+            Instruction::with2(Code::Mov_r32_imm32, EAX, -1),
+            Instruction::with2(Code::Shl_rm32_CL, EAX, Register::CL),
+            Instruction::with1(Code::Not_rm32, EAX),
+            Instruction::with2(Code::Mov_rm32_r32, on_stack(local::LAST_LANES), EAX),
+            Instruction::with2(Code::Shl_rm64_imm8, RDX, element_bits),
+            Instruction::with2(Code::Mov_rm64_r64, on_stack(local::END), RDX),
+            Instruction::with2(Code::And_rm64_imm8, RDX, -self.unit.bytes() as i32),
+            // The first has those from `start % lanes`, and may be the last as well.
+            Instruction::with2(Code::Mov_r64_rm64, RAX, in_frame(Frame::START)),
+            Instruction::with2(Code::Mov_r32_rm32, ECX, EAX),
+            Instruction::with2(Code::And_rm32_imm8, ECX, lanes - 1),
+            Instruction::with2(Code::And_rm64_imm8, RAX, -lanes),
+            Instruction::with2(Code::Shl_rm64_imm8, RAX, element_bits),
+            Instruction::with2(Code::Mov_rm64_r64, on_stack(local::START), RAX),
+            Instruction::with2(Code::Cmp_r64_rm64, RAX, RDX),
+            Instruction::with2(Code::Mov_r32_imm32, EAX, -1),
+            Instruction::with2(Code::Cmove_r32_rm32, EAX, on_stack(local::LAST_LANES)),
+            Instruction::with2(Code::Shr_rm32_CL, EAX, Register::CL),
+            Instruction::with2(Code::Shl_rm32_CL, EAX, Register::CL),
+            Instruction::with2(Code::Mov_rm32_r32, on_stack(local::FIRST_LANES), EAX),
+        ];
+        setup.into_iter().for_each(|instruction| self.asm.emit(instruction));
+        self.prepare_constants(&allocation.steps);
+        for (stream, register) in STREAM_REGISTERS.into_iter().enumerate().take(self.source.streams.len()) {
+            self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, register, in_frame(self.frame.stream(stream))));
+        }
+        allocation.pinned.iter().for_each(|&(register, place)| self.fetch(register, Operand::Memory(place)));
+    }
+
+    fn leave(&mut self) {
+        self.asm.emit(Ok(Instruction::with(Code::VEX_Vzeroupper)));
+        self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, Register::RSP, Register::RBP));
+        self.saved().rev().for_each(|register| self.asm.emit(Instruction::with1(Code::Pop_r64, register)));
+        self.asm.emit(Ok(Instruction::with(Code::Retnq)));
+    }
+
+    fn row_loop(&mut self, allocation: &Allocation, prefetches: &[Address], row_bytes: &[i32]) {
+        use Register::RSI;
+        let [row, masked, whole, tail, next_row] = [(); 5].map(|()| self.asm.label());
+        self.asm.bind(row);
+        self.start_totals(&allocation.steps);
+        self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSI, on_stack(local::START)));
+        self.asm.emit(Instruction::with2(Code::Cmp_rm32_imm8, on_stack(local::FIRST_LANES), -1));
+        self.asm.jump(Code::Je_rel32_64, whole);
+        self.load_mask(local::FIRST_LANES);
+
+        self.asm.bind(masked);
+        self.pass(allocation, prefetches, true);
+        self.asm.jump(Code::Jl_rel32_64, whole);
+        self.asm.jump(Code::Jmp_rel32_64, tail);
+
+        self.asm.align(64);
+        self.asm.bind(whole);
+        self.pass(allocation, prefetches, false);
+        self.asm.jump(Code::Jl_rel32_64, whole);
+
+        self.asm.bind(tail);
+        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, RSI, on_stack(local::END)));
+        self.asm.jump(Code::Jge_rel32_64, next_row);
+        self.load_mask(local::LAST_LANES);
+        self.asm.jump(Code::Jmp_rel32_64, masked);
+
+        self.asm.bind(next_row);
+        self.in_scratch = None;
+        self.store_totals(&allocation.steps);
+        for (stream, &bytes) in row_bytes.iter().enumerate().filter(|&(_, &bytes)| bytes != 0) {
+            self.asm.emit(match STREAM_REGISTERS.get(stream) {
+                Some(&register) => Instruction::with2(Code::Add_rm64_imm32, register, bytes),
+                None => Instruction::with2(Code::Add_rm64_imm32, in_frame(self.frame.stream(stream)), bytes),
+            });
+        }
+        self.asm.emit(Instruction::with1(Code::Dec_rm64, in_frame(Frame::PASSES)));
+        self.asm.jump(Code::Jne_rel32_64, row);
+    }
+
+    /// One vector of the body, with the prefetches spread through it; then compares with the row's end.
+    fn pass(&mut self, allocation: &Allocation, prefetches: &[Address], masked: bool) {
+        self.in_scratch = None;
+        let mut issued = 0;
+        for (position, step) in allocation.steps.iter().enumerate() {
+            let due = (prefetches.len() * (position + 1)).div_ceil(allocation.steps.len());
+            for &address in &prefetches[issued..due] {
+                let place = self.place(Place::Vector(address));
+                self.asm.emit(Instruction::with1(if super::knob("PFT", 0) == 0 { Code::Prefetcht0_m8 } else { Code::Prefetcht1_m8 }, place));
+            }
+            issued = due;
+            self.step(step, masked);
+        }
+        self.asm.emit(Instruction::with2(Code::Add_rm64_imm8, Register::RSI, self.unit.bytes() as i32));
+        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, Register::RSI, Register::RDX));
+    }
+
+    /// The operand for `place`, after any instruction that it needs.
+    pub(super) fn place(&mut self, place: Place) -> MemoryOperand {
+        let (address, index) = match place {
+            Place::Uniform(position) => return in_frame(self.frame.uniform(position)),
+            Place::Spilled(slot) => return on_stack(local::SPILLS + 64 * slot as i64),
+            Place::Vector(address) => (address, Register::RSI),
+            Place::Entry(address) => (address, Register::None),
+        };
+        let base = STREAM_REGISTERS.get(address.stream).copied().unwrap_or_else(|| {
+            if self.in_scratch.replace(address.stream) != Some(address.stream) {
+                self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, in_frame(self.frame.stream(address.stream))));
+            }
+            Register::RAX
+        });
+        memory(base, index, address.offset * self.source.element_bytes(address.stream))
+    }
+}

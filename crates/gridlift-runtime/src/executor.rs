@@ -1,0 +1,184 @@
+//! Takes tasks in program order, and runs them in the best order that gives the same bits.
+//!
+//! Tasks over the grid wait in a queue until it holds enough steps for time tiles, or until
+//! something needs their results. So whatever the program's control flow does, the tiles follow.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use gridlift_kernel::TILED_AXES;
+
+use crate::memory::Memory;
+use crate::queue::{Queue, accesses};
+use crate::task::{Task, Work};
+use crate::team::{Padded, Team};
+use crate::tuner::{Choice, Problem, Tuner};
+use crate::wavefront::Wavefront;
+use crate::{Entries, OutOfMemory, Schedule, Threads, plain};
+
+/// The queue runs once it is this long, whatever it holds.
+const MOST_WAITING: usize = 4096;
+
+/// Threads, and each one's scratch memory.
+pub(crate) struct Crew {
+    team: Team,
+    scratch: Vec<Padded<Mutex<Memory>>>,
+}
+
+impl Crew {
+    pub(crate) fn run(&mut self, workers: usize, job: &(dyn Fn(usize, &mut Memory) + Sync)) {
+        let scratch = &self.scratch;
+        self.team.run(workers, &|worker| job(worker, &mut scratch[worker].0.lock().unwrap_or_else(PoisonError::into_inner)));
+    }
+}
+
+/// Runs the tasks of one program on one grid. What it learns about schedules lasts as long as it does.
+pub struct Executor {
+    crew: Crew,
+    scratch_bytes: usize,
+    grid: Vec<i64>,
+    tuner: Tuner,
+}
+
+impl Executor {
+    /// An executor for a grid of this shape, with `scratch_bytes` for each thread. It tunes itself,
+    /// unless it is given a `schedule`.
+    pub fn new(threads: Arc<Threads>, grid: &[usize], scratch_bytes: usize, schedule: Option<Schedule>) -> Result<Self, OutOfMemory> {
+        let team = Team::new(threads);
+        let scratch = (0..team.size()).map(|_| Ok(Padded(Mutex::new(Memory::zeroed(scratch_bytes)?))));
+        let scratch = scratch.collect::<Result<_, _>>()?;
+        let tuner = Tuner::new(schedule, team.size());
+        Ok(Self { crew: Crew { team, scratch }, scratch_bytes, grid: grid.iter().map(|&len| len as i64).collect(), tuner })
+    }
+
+    /// The memory of all threads' rolling buffers.
+    pub fn scratch_bytes(&self) -> usize {
+        self.scratch_bytes * self.crew.scratch.len()
+    }
+
+    /// The schedule that it now thinks best, and on how many threads, once it has seen a step.
+    pub fn schedule(&self) -> Option<(Schedule, usize)> {
+        self.tuner.best().map(|choice| (choice.schedule, choice.threads))
+    }
+
+    /// Opens a queue, for about `passes` passes of a loop. It runs what is left when dropped.
+    pub fn batch<'w>(&mut self, passes: u64) -> Batch<'_, 'w> {
+        Batch { executor: self, queue: Queue::default(), passes_left: passes, opened: None }
+    }
+}
+
+/// Tasks on their way to an [`Executor`].
+pub struct Batch<'e, 'w> {
+    executor: &'e mut Executor,
+    queue: Queue<'w>,
+    passes_left: u64,
+    /// When the queue got its first tiled task.
+    opened: Option<Instant>,
+}
+
+impl<'w> Batch<'_, 'w> {
+    /// Runs `work` over `bounds` as if now. With `entries`, the bounds are the grid's tiled axes.
+    ///
+    /// # Safety
+    /// Until the batch is next flushed, the contract of [`gridlift_kernel::Entry`] holds for `work`'s
+    /// kernels, apart from what other tasks of this batch do. `work` describes its kernels truly, and
+    /// needs no more scratch memory than the executor has.
+    pub unsafe fn submit(&mut self, work: &'w Work, arguments: &[u64], bounds: &[[i64; 2]], entries: Option<Arc<Entries>>) {
+        let mut task = Task { work, arguments: arguments.into(), bounds: bounds.into(), entries };
+        let grid = &self.executor.grid[..self.executor.grid.len().min(TILED_AXES)];
+        if work.can_tile && bounds.iter().zip(grid).all(|(&[start, end], &len)| 0 <= start && end <= len) {
+            let is_early = work.uses.iter().any(|it| it.in_prologue && self.queue.blocks(arguments[it.slot], false));
+            let skew = self.queue.skew_for(&task).filter(|_| !is_early).unwrap_or_else(|| {
+                self.flush();
+                Default::default()
+            });
+            // SAFETY: nothing that is waiting writes what the prologue reads.
+            unsafe { run_prologue(&mut task) };
+            self.opened.get_or_insert_with(Instant::now);
+            self.queue.push_tiled(task, skew);
+        } else if accesses(&task).any(|(buffer, writes)| self.queue.blocks(buffer, writes)) {
+            self.queue.push_tail(task);
+        } else {
+            // SAFETY: nothing that is waiting conflicts with it.
+            unsafe { self.executor.run_alone(&mut task) };
+        }
+        if self.queue.tiled.len() + self.queue.tail.len() >= MOST_WAITING {
+            self.flush();
+        }
+    }
+
+    /// Makes `buffer` safe to read on this thread.
+    pub fn settle(&mut self, buffer: *const u8) {
+        if self.queue.blocks(buffer as u64, false) {
+            self.flush();
+        }
+    }
+
+    /// Ends a time step, or a pass of another loop. Says whether all that was submitted has now run.
+    pub fn end_pass(&mut self) -> bool {
+        self.passes_left = self.passes_left.saturating_sub(1);
+        if self.queue.passes.last().copied().unwrap_or(0) < self.queue.tiled.len() {
+            self.queue.passes.push(self.queue.tiled.len());
+            if self.queue.passes.len() >= self.choice().passes {
+                self.flush();
+            }
+        } else if self.queue.tiled.is_empty() {
+            self.flush();
+        }
+        self.queue.is_empty()
+    }
+
+    fn choice(&mut self) -> Choice {
+        let (queue, grid) = (&self.queue, &self.executor.grid);
+        self.executor.tuner.choice(|| Problem::of(queue, grid), self.passes_left + queue.passes.len() as u64)
+    }
+
+    /// Runs all that is waiting.
+    pub fn flush(&mut self) {
+        if let Some(opened) = self.opened.take() {
+            let Choice { schedule, threads, .. } = self.choice();
+            let Executor { crew, grid, tuner, .. } = &mut *self.executor;
+            let is_tiled = schedule.steps > 1 && self.queue.tiled.len() > 1;
+            let tiles = is_tiled.then(|| Wavefront::new(&self.queue, grid, schedule));
+            // SAFETY: `submit`'s callers vouched for the buffers, and it ran the prologues.
+            unsafe {
+                match tiles.filter(|tiles| tiles.columns() >= threads) {
+                    Some(tiles) => tiles.run(crew, threads),
+                    None => self.queue.tiled.iter().for_each(|(task, _)| plain::run(task, crew, threads, schedule.block_width())),
+                }
+            }
+            if !self.queue.passes.is_empty() || self.passes_left > 0 {
+                tuner.record(self.queue.tiled.iter().map(|(task, _)| task.cost()).sum(), opened.elapsed());
+            }
+        }
+        for task in &mut self.queue.tail {
+            // SAFETY: everything before it has run.
+            unsafe { self.executor.run_alone(task) };
+        }
+        self.queue.clear();
+    }
+}
+
+impl Drop for Batch<'_, '_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+impl Executor {
+    unsafe fn run_alone(&mut self, task: &mut Task<'_>) {
+        let threads = self.crew.team.size();
+        // SAFETY: the caller has seen to it that nothing else uses the task's buffers.
+        unsafe {
+            run_prologue(task);
+            plain::run(task, &mut self.crew, threads, Schedule::PLAIN.block_width());
+        }
+    }
+}
+
+unsafe fn run_prologue(task: &mut Task<'_>) {
+    if let Some(prologue) = task.work.prologue {
+        // SAFETY: a prologue has no loops, and the caller vouches for what it reads.
+        unsafe { prologue(task.arguments.as_mut_ptr(), std::ptr::null()) }
+    }
+}

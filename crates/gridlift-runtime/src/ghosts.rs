@@ -1,0 +1,116 @@
+//! Keeps an array's halo equal to what its boundary rules give, so that kernels need no special rim.
+//!
+//! Whoever writes a box also copies it to the ghost entries that stand for it. So a ghost is as
+//! fresh as its source, in any order of boxes, at a cost that goes with the surface.
+
+use std::ops::Neg;
+
+use gridlift_kernel::{Layout, Type};
+use smallvec::SmallVec;
+
+/// An index in the halo, along one axis, that stands for one inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ghost {
+    /// The index outside.
+    pub at: i64,
+    /// The index inside.
+    pub source: i64,
+    /// Whether the value changes sign.
+    pub negated: bool,
+}
+
+/// The ghosts along each of the last axes of arrays with one layout. Any first axis counts levels.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ghosts {
+    layout: Layout,
+    axes: Vec<Vec<Ghost>>,
+}
+
+/// One axis of a refresh.
+struct Line {
+    range: [i64; 2],
+    stride: isize,
+    /// The ghosts whose sources are in the range.
+    ghosts: SmallVec<[Ghost; 16]>,
+}
+
+impl Ghosts {
+    /// Panics unless every ghost is in the halo and every source in the array.
+    pub fn new(layout: &Layout, axes: Vec<Vec<Ghost>>) -> Self {
+        let sizes = layout.shape().iter().zip(layout.halo()).rev();
+        assert!(axes.len() <= layout.shape().len(), "no more axes than the array has");
+        for (ghosts, (&len, &halo)) in axes.iter().rev().zip(sizes) {
+            let (inside, padded) = (0..len as i64, -(halo as i64)..(len + halo) as i64);
+            let fits = |ghost: &Ghost| padded.contains(&ghost.at) && !inside.contains(&ghost.at) && inside.contains(&ghost.source);
+            assert!(ghosts.iter().all(fits), "ghosts lie in the halo");
+        }
+        Self { layout: layout.clone(), axes }
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Two bits for each axis, from the last: whether it has ghosts below and above.
+    pub fn sides(&self) -> u64 {
+        let side = |ghost: &Ghost| 1 << u32::from(ghost.at >= 0);
+        let axes = self.axes.iter().rev().enumerate();
+        axes.flat_map(|(axis, ghosts)| ghosts.iter().map(move |ghost| side(ghost) << (2 * axis))).fold(0, |all, one: u64| all | one)
+    }
+
+    /// Every index of each of the axes that have ghosts, or with `levels` of all axes.
+    pub(crate) fn everywhere(&self, levels: bool) -> SmallVec<[[i64; 2]; 4]> {
+        let shape = self.layout.shape();
+        shape[if levels { 0 } else { shape.len() - self.axes.len() }..].iter().map(|&len| [0, len as i64]).collect()
+    }
+
+    /// Copies the entries in a box over the last axes to their ghosts.
+    ///
+    /// # Safety
+    /// `origin` is entry zero of an array, or of one of its levels, with this layout. The box is within
+    /// it, and no other thread writes the box or touches those ghosts.
+    pub(crate) unsafe fn refresh(&self, origin: *mut u8, bounds: &[[i64; 2]]) {
+        let ghosts = self.axes.iter().rev().map(Vec::as_slice).chain([&[][..]]);
+        let line = |((&range, &stride), ghosts): ((&[i64; 2], &usize), &[Ghost])| {
+            let ghosts = ghosts.iter().copied().filter(|ghost| (range[0]..range[1]).contains(&ghost.source));
+            Line { range, stride: stride as isize, ghosts: ghosts.collect() }
+        };
+        let axes = bounds.iter().rev().zip(self.layout.strides().iter().rev()).zip(ghosts);
+        let mut lines: SmallVec<[Line; 4]> = axes.map(line).collect();
+        lines.reverse();
+        // SAFETY: the caller vouches for the box, and `new` checked the ghosts.
+        unsafe {
+            match self.layout.element() {
+                Type::F32 => copy::<f32>(&lines, origin.cast(), origin.cast(), false),
+                Type::F64 => copy::<f64>(&lines, origin.cast(), origin.cast(), false),
+                Type::I32 | Type::I64 => unreachable!("tables have no halo"),
+            }
+        }
+    }
+}
+
+/// Copies the box of `lines` and its ghosts from `from` to `to`; only the ghosts if those are equal.
+unsafe fn copy<T: Copy + Neg<Output = T>>(lines: &[Line], to: *mut T, from: *mut T, negated: bool) {
+    let signed = |value: T, negated| if negated { -value } else { value };
+    let Some((Line { range: [start, end], stride, ghosts }, inner)) = lines.split_first() else { return };
+    let at = |base: *mut T, index: i64| base.wrapping_offset(index as isize * stride);
+    let is_ghost = to != from;
+    // SAFETY: every address is that of an entry in the box or of one of its ghosts.
+    unsafe {
+        if inner.is_empty() {
+            for index in if is_ghost { *start..*end } else { 0..0 } {
+                *to.offset(index as isize) = signed(*from.offset(index as isize), negated);
+            }
+            for ghost in ghosts {
+                *to.offset(ghost.at as isize) = signed(*from.offset(ghost.source as isize), negated != ghost.negated);
+            }
+            return;
+        }
+        if is_ghost || inner.iter().any(|line| !line.ghosts.is_empty()) {
+            (*start..*end).for_each(|index| copy(inner, at(to, index), at(from, index), negated));
+        }
+        for ghost in ghosts {
+            copy(inner, at(to, ghost.at), at(from, ghost.source), negated != ghost.negated);
+        }
+    }
+}
