@@ -200,7 +200,8 @@ impl Symbols {
             read: true,
             written: true,
         });
-        let mut extents: Vec<_> = dims.iter().map(|dim| dim.range.start..dim.range.start + dim.len()).collect();
+        let mut extents: Vec<_> =
+            dims.iter().map(|dim| dim.range.start..dim.range.start + dim.len()).collect();
         if let Some(row) = extents.last_mut() {
             // Vectors that are aligned in the user's fields are then aligned in this one.
             row.start &= !15;

@@ -29,7 +29,9 @@ pub(crate) fn bounds(exprs: &Exprs, index: IndexId, dims: &[Dim]) -> Option<Rang
             Term::Var(var) => dims.iter().find(|dim| dim.var == var)?.range.clone(),
             Term::Op(op, a, b) => match (op, exprs[b].as_constant().filter(|&n| n > 0)?) {
                 (IndexOp::Rem, n) => 0..n,
-                (IndexOp::Div, n) => bounds(exprs, a, dims).map(|a| a.start.div_euclid(n)..(a.end - 1).div_euclid(n) + 1)?,
+                (IndexOp::Div, n) => {
+                    bounds(exprs, a, dims).map(|a| a.start.div_euclid(n)..(a.end - 1).div_euclid(n) + 1)?
+                }
                 _ => return None,
             },
             _ => return None,
@@ -88,8 +90,9 @@ impl Symbols {
 
     /// Whether two accesses to one buffer move together, apart only along loops that run in order.
     pub(crate) fn in_step(&self, target: &Access, other: &Access, dims: &[Dim]) -> bool {
-        let is_independent =
-            |term: &Term| dims.iter().any(|dim| dim.order == Loop::Independent && *term == Term::Var(dim.var));
+        let is_independent = |term: &Term| {
+            dims.iter().any(|dim| dim.order == Loop::Independent && *term == Term::Var(dim.var))
+        };
         target.at.iter().zip(&other.at).enumerate().all(|(position, (&a, &b))| {
             // A boundary rule could fold a neighbour onto the entry being written.
             let folds = self.folding_rules(target.field, position) != [None; 2];

@@ -24,7 +24,8 @@ impl Clusters {
     /// For each field and each of its axes, the entries that kernels read below and above it.
     pub fn halos(&self) -> Vec<Vec<[usize; 2]>> {
         let symbols = &self.symbols;
-        let mut halos: Vec<_> = symbols.storage.iter().map(|field| vec![[0; 2]; field.extents.len()]).collect();
+        let mut halos: Vec<_> =
+            symbols.storage.iter().map(|field| vec![[0; 2]; field.extents.len()]).collect();
         for nest in self.phases.clusters().flat_map(|cluster| cluster.nests()) {
             for read in nest.reads(symbols.exprs()) {
                 for (position, halo) in halos[read.field.0].iter_mut().enumerate() {

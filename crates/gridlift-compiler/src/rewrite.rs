@@ -47,7 +47,9 @@ impl Substitution {
     }
 
     pub(crate) fn expr(&self, exprs: &mut Exprs, root: ExprId) -> ExprId {
-        rewrite(exprs, root, |exprs, _, node| map_indices(exprs, node, |exprs, index| self.index(exprs, index)))
+        rewrite(exprs, root, |exprs, _, node| {
+            map_indices(exprs, node, |exprs, index| self.index(exprs, index))
+        })
     }
 }
 

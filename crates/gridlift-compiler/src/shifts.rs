@@ -48,17 +48,20 @@ pub(crate) fn classify(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId,
             }
             _ => {
                 let operands: SmallVec<[&Place; 3]> = node.operands().iter().map(|id| &places[id]).collect();
-                let mut anchor: Offsets = operands.iter().flat_map(|operand| operand.anchor.clone()).collect();
+                let mut anchor: Offsets =
+                    operands.iter().flat_map(|operand| operand.anchor.clone()).collect();
                 anchor.sort_by_key(|&(var, _)| var);
                 anchor.dedup_by_key(|&mut (var, _)| var);
-                let relative = operands.iter().map(|operand| (operand.class, minus(&operand.anchor, &anchor)));
+                let relative =
+                    operands.iter().map(|operand| (operand.class, minus(&operand.anchor, &anchor)));
                 (Shape::Inner(node.map_operands(|_| blank), relative.collect()), anchor)
             }
         };
         let mut place = Place { class: shapes.insert_full(shape).0, anchor, work: 0, loads: 0 };
         if !place.anchor.is_empty() {
             let is_uniform = |id: ExprId| places[&id].anchor.is_empty();
-            (place.work, place.loads) = (own_work(exprs, &node, is_uniform), u32::from(matches!(node, Expr::Read(_))));
+            (place.work, place.loads) =
+                (own_work(exprs, &node, is_uniform), u32::from(matches!(node, Expr::Read(_))));
             for operand in node.operands() {
                 place.work = place.work.saturating_add(places[&operand].work);
                 place.loads = place.loads.saturating_add(places[&operand].loads);
@@ -74,7 +77,11 @@ fn own_work(exprs: &Exprs, node: &Expr, is_uniform: impl Fn(ExprId) -> bool) -> 
         Expr::Read(_) | Expr::Unary(Unary::Neg, _) => 0,
         Expr::Index(_) | Expr::Unary(Unary::Sqrt, _) | Expr::Binary(Binary::Rem, ..) => 6,
         Expr::Unary(Unary::Exp | Unary::Log | Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh, _) => 24,
-        Expr::Binary(Binary::Pow, _, power) if exprs.as_constant(power).is_some_and(|power| power.fract() == 0.0) => 1,
+        Expr::Binary(Binary::Pow, _, power)
+            if exprs.as_constant(power).is_some_and(|power| power.fract() == 0.0) =>
+        {
+            1
+        }
         Expr::Binary(Binary::Pow | Binary::Atan2, ..) => 48,
         Expr::Binary(Binary::Div, _, divisor) if !is_uniform(divisor) => 4,
         // A weight costs nothing once it is part of a multiply-add.
@@ -85,7 +92,8 @@ fn own_work(exprs: &Exprs, node: &Expr, is_uniform: impl Fn(ExprId) -> bool) -> 
 
 /// Each counter's first shift in `indices`; zero if it has none.
 fn anchor_of(exprs: &Exprs, indices: &[IndexId]) -> Offsets {
-    let shift_of = |var| indices.iter().find_map(|&index| exprs[index].as_shift().filter(|shift| shift.0 == var));
+    let shift_of =
+        |var| indices.iter().find_map(|&index| exprs[index].as_shift().filter(|shift| shift.0 == var));
     let vars = vars_in(exprs, indices.iter().copied());
     let mut anchor: Offsets = vars.into_iter().map(|var| shift_of(var).unwrap_or((var, 0))).collect();
     anchor.sort_unstable();
@@ -122,13 +130,16 @@ impl Family {
         let anchors = || members.iter().map(|id| &places[id].anchor);
         let commonest = |&(var, _): &(Var, i64)| {
             let mut counts = IndexMap::<i64, usize>::new();
-            anchors().filter_map(|anchor| along(anchor, var)).for_each(|at| *counts.entry(at).or_default() += 1);
+            anchors()
+                .filter_map(|anchor| along(anchor, var))
+                .for_each(|at| *counts.entry(at).or_default() += 1);
             (var, counts.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(at, _)| at))
         };
         let first = &places[&members[0]].anchor;
         let centre: Offsets = first.iter().map(commonest).collect();
         let definition = unshift(exprs, &minus(first, &centre)).expr(exprs, members[0]);
-        let members = members.iter().zip(anchors()).map(|(&id, anchor)| (id, minus(anchor, &centre))).collect();
+        let members =
+            members.iter().zip(anchors()).map(|(&id, anchor)| (id, minus(anchor, &centre))).collect();
         Self { definition, members }
     }
 }
@@ -147,7 +158,12 @@ pub(crate) fn cover(hull: &mut Vec<Dim>, dims: &[Dim], offsets: &Offsets) {
         let moved = dim.range.start.saturating_add(offset)..dim.range.end.saturating_add(offset);
         match hull.iter_mut().find(|known| known.var == dim.var) {
             Some(known) => known.range = known.range.start.min(moved.start)..known.range.end.max(moved.end),
-            None => hull.push(Dim { range: moved, order: gridlift_kernel::Loop::Independent, narrows: false, ..*dim }),
+            None => hull.push(Dim {
+                range: moved,
+                order: gridlift_kernel::Loop::Independent,
+                narrows: false,
+                ..*dim
+            }),
         }
     }
 }

@@ -118,16 +118,28 @@ impl<C> Node<C> {
         match *self {
             Self::Cluster(_) => unreachable!("handled above"),
             Self::Check(ref check) => Node::Check(check.clone()),
-            Self::Guard { ref guards, span, ref body } => Node::Guard { guards: guards.clone(), span, body: map(body) },
-            Self::Opening { steps, ref body } => Node::Opening { steps, body: map(body) },
-            Self::On { axis, range, swept, span, ref body } => Node::On { axis, range, swept, span, body: map(body) },
-            Self::Sweep { axis, range, ref within, direction, in_kernel, span, ref body } => {
-                Node::Sweep { axis, range, within: within.clone(), direction, in_kernel, span, body: map(body) }
+            Self::Guard { ref guards, span, ref body } => {
+                Node::Guard { guards: guards.clone(), span, body: map(body) }
             }
+            Self::Opening { steps, ref body } => Node::Opening { steps, body: map(body) },
+            Self::On { axis, range, swept, span, ref body } => {
+                Node::On { axis, range, swept, span, body: map(body) }
+            }
+            Self::Sweep { axis, range, ref within, direction, in_kernel, span, ref body } => Node::Sweep {
+                axis,
+                range,
+                within: within.clone(),
+                direction,
+                in_kernel,
+                span,
+                body: map(body),
+            },
             Self::If { condition, ref then, ref otherwise } => {
                 Node::If { condition, then: map(then), otherwise: map(otherwise) }
             }
-            Self::Repeat { count, until, span, ref body } => Node::Repeat { count, until, span, body: map(body) },
+            Self::Repeat { count, until, span, ref body } => {
+                Node::Repeat { count, until, span, body: map(body) }
+            }
         }
     }
 }

@@ -1,3 +1,28 @@
 //! Compiles equations for the fields at hand, and walks the result, feeding kernels to the runtime.
 //!
 //! This crate must not know about syntax, files or the typed API.
+
+#![allow(unsafe_code)]
+
+mod arguments;
+mod compiled;
+mod engine;
+mod error;
+mod explain;
+mod interpreted;
+mod options;
+mod points;
+mod program;
+mod run;
+mod store;
+mod walk;
+mod watch;
+
+pub use arguments::{Arguments, Data};
+pub use engine::Engine;
+pub use error::Error;
+pub use gridlift_compiler::{Pass, Stage};
+pub use gridlift_domain::Geometry;
+pub use gridlift_runtime::Schedule;
+pub use options::{Backend, Options};
+pub use run::{Report, Run};

@@ -9,12 +9,15 @@ pub(crate) struct Levels(Vec<usize>);
 impl Levels {
     pub(crate) fn of(kernel: &Kernel) -> Self {
         let effects = kernel.ops.iter().filter(|op| op.is_effect());
-        let written: FxHashSet<_> = effects.filter_map(|op| op.address()).map(|at| kernel.streams[at.stream].buffer).collect();
+        let written: FxHashSet<_> =
+            effects.filter_map(|op| op.address()).map(|at| kernel.streams[at.stream].buffer).collect();
         let mut levels = Self(Vec::with_capacity(kernel.ops.len()));
         for op in &kernel.ops {
             let level = match *op {
                 Op::Counter(depth) => depth + 1,
-                Op::Load(at) if !written.contains(&kernel.streams[at.stream].buffer) => levels.of_stream(&kernel.streams[at.stream]),
+                Op::Load(at) if !written.contains(&kernel.streams[at.stream].buffer) => {
+                    levels.of_stream(&kernel.streams[at.stream])
+                }
                 _ if op.address().is_some() => kernel.loops.len(),
                 _ => op.operands().iter().map(|&operand| levels[operand]).max().unwrap_or(0),
             };

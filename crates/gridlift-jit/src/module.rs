@@ -26,6 +26,15 @@ pub enum Vectors {
 }
 
 impl Vectors {
+    /// Their width.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Portable => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+
     /// Whether this CPU has them.
     pub fn are_available(self) -> bool {
         match self {
@@ -126,11 +135,20 @@ struct Session {
 impl Session {
     fn new(vectors: Vectors, lists: bool) -> Result<Self, Error> {
         let module = JITModule::new(JITBuilder::with_isa(host()?, default_libcall_names()));
-        Ok(Self { context: module.make_context(), module, builder: FunctionBuilderContext::new(), vectors, lists })
+        Ok(Self {
+            context: module.make_context(),
+            module,
+            builder: FunctionBuilderContext::new(),
+            vectors,
+            lists,
+        })
     }
 
     fn define(&mut self, kernel: &Kernel) -> Result<(FuncId, Listing), Error> {
-        let pointers = |count, convention| Signature { params: vec![AbiParam::new(types::I64); count], ..Signature::new(convention) };
+        let pointers = |count, convention| Signature {
+            params: vec![AbiParam::new(types::I64); count],
+            ..Signature::new(convention)
+        };
         let mut listing = Listing { summary: "128-bit vectors".into(), ..Listing::default() };
         let inner = wide::compile(kernel, self.vectors);
         self.module.clear_context(&mut self.context);
@@ -143,7 +161,13 @@ impl Session {
             bodies.push(self.module.declare_func_in_func(id, &mut self.context.func));
         }
         let calls = inner.as_ref().map(|inner| (inner, &bodies[..]));
-        portable::build(kernel, calls, &mut self.context.func, &mut self.builder, self.module.target_config());
+        portable::build(
+            kernel,
+            calls,
+            &mut self.context.func,
+            &mut self.builder,
+            self.module.target_config(),
+        );
         if self.lists {
             listing.clif = self.context.func.display().to_string();
         }
@@ -151,7 +175,8 @@ impl Session {
         self.context.set_disasm(self.lists);
         self.module.define_function(id, &mut self.context)?;
         if self.lists {
-            listing.assembly = self.context.compiled_code().and_then(|code| code.vcode.clone()).unwrap_or_default();
+            listing.assembly =
+                self.context.compiled_code().and_then(|code| code.vcode.clone()).unwrap_or_default();
             if let Some(inner) = inner {
                 listing.assembly += &inner.disassemble();
                 listing.summary = inner.to_string();

@@ -28,7 +28,8 @@ impl Layout {
         let (mut len, mut origin) = (1usize, 0usize);
         for axis in (0..shape.len()).rev() {
             strides[axis] = len;
-            let extent = shape[axis].checked_add(halo[axis].checked_mul(2)?)?;
+            // An index is clamped to an entry even if the axis has none.
+            let extent = shape[axis].max(1).checked_add(halo[axis].checked_mul(2)?)?;
             len = len.checked_mul(extent).filter(|&len| len < isize::MAX as usize / 16)?;
             origin += halo[axis] * strides[axis];
             let is_row = axis + 1 == shape.len();

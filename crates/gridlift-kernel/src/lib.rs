@@ -5,12 +5,14 @@
 mod builder;
 mod ir;
 mod layout;
+mod math;
 mod print;
 mod touch;
-mod math;
 
 pub use builder::Builder;
-pub use ir::{Address, Binary, Buffer, Compare, Entry, Kernel, Loop, Op, Reduction, Stream, Type, Unary, Value};
+pub use ir::{
+    Address, Binary, Buffer, Compare, Entry, Kernel, Loop, Op, Reduction, Stream, Type, Unary, Value,
+};
 pub use layout::Layout;
 pub use print::Cost;
 pub use touch::{Footprint, TILED_AXES, Touch};

@@ -28,7 +28,8 @@ impl Kernel {
                 _ if op.is_effect() => cost.stores += 1,
                 _ if ty.is_float() => {
                     cost.operations += 1;
-                    cost.multiplies += usize::from(matches!(op, Op::MulAdd { .. } | Op::Binary(Binary::Mul, ..)));
+                    cost.multiplies +=
+                        usize::from(matches!(op, Op::MulAdd { .. } | Op::Binary(Binary::Mul, ..)));
                     cost.divisions += usize::from(matches!(op, Op::Binary(Binary::Div, ..)));
                 }
                 _ => {}
@@ -50,7 +51,12 @@ impl Kernel {
         let place = |Address { stream, offset }: Address| {
             let stream = &self.streams[stream];
             let moving = stream.strides.iter().enumerate().filter(|&(_, &stride)| stride != 0);
-            let terms = moving.map(|(depth, &stride)| if stride == 1 { format!("i{depth}") } else { format!("i{depth}*{stride}") });
+            let terms =
+                moving.map(
+                    |(depth, &stride)| {
+                        if stride == 1 { format!("i{depth}") } else { format!("i{depth}*{stride}") }
+                    },
+                );
             let mut terms: Vec<_> = terms.chain(stream.dynamic.map(value)).collect();
             terms.extend((offset != 0 || terms.is_empty()).then(|| offset.to_string()));
             format!("{}[{}]", buffer(stream.buffer.argument), terms.join(" + ").replace("+ -", "- "))
@@ -62,12 +68,22 @@ impl Kernel {
                 Op::Load(address) => return format!("v{position} = {}\n", place(address)),
                 Op::Store(address, _) => return format!("{} = {operands}\n", place(address)),
                 Op::AddTo(address, _) => return format!("{} += {operands}\n", place(address)),
-                Op::Reduce(op, address, _) => return format!("{} = row {} {operands}\n", place(address), format!("{op:?}").to_lowercase()),
+                Op::Reduce(op, address, _) => {
+                    return format!(
+                        "{} = row {} {operands}\n",
+                        place(address),
+                        format!("{op:?}").to_lowercase()
+                    );
+                }
                 Op::SetArgument(slot, _) => return format!("arg{slot} = {operands}\n"),
                 Op::Unary(op, _) => format!("{op:?}"),
                 Op::Binary(op, ..) => format!("{op:?}"),
                 Op::MulAdd { negate_product, negate_addend, .. } => {
-                    format!("{}mul_{}", if negate_product { "neg_" } else { "" }, if negate_addend { "sub" } else { "add" })
+                    format!(
+                        "{}mul_{}",
+                        if negate_product { "neg_" } else { "" },
+                        if negate_addend { "sub" } else { "add" }
+                    )
                 }
                 Op::Select { compare, .. } => format!("select_{compare:?}"),
                 Op::Convert(_) => format!("to_{ty:?}"),

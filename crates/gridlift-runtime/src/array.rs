@@ -52,8 +52,7 @@ pub struct Array {
 impl Array {
     /// An array of zeros, with `halo[i]` hidden entries on both sides of axis `i`.
     pub fn zeros(element: Type, shape: &[usize], halo: &[usize]) -> Result<Self, OutOfMemory> {
-        let bytes = shape.iter().map(|&n| n as f64).product::<f64>() * element.bytes() as f64;
-        let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory { bytes })?;
+        let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory::of(element, shape))?;
         let memory = Memory::zeroed(layout.bytes())?;
         Ok(Self { layout, memory, stamp: Stamp::fresh(), ghost_sides: 0 })
     }
@@ -77,6 +76,14 @@ impl Array {
         self.memory.commit(self.layout.bytes());
     }
 
+    /// Sets every entry, and the halo, to zero.
+    pub fn clear(&mut self) {
+        self.touch();
+        self.ghost_sides = 0;
+        // SAFETY: these are the array's own bytes, and `&mut self` is exclusive.
+        unsafe { self.memory.start().write_bytes(0, self.layout.bytes()) }
+    }
+
     /// Fills the halo's `ghosts`, which from now on may differ from zero.
     pub fn fill_ghosts(&mut self, ghosts: &Ghosts) {
         assert_eq!(ghosts.layout(), &self.layout, "ghosts are made for one layout");
@@ -90,14 +97,22 @@ impl Array {
         self.ghost_sides
     }
 
-    /// Whether any entry at every `stride`th index of the first axis, from `first`, is NaN.
-    pub fn has_nan(&self, first: usize, stride: usize) -> bool {
+    /// Whether there is NaN in a sample of the planes, a different one for each `turn`.
+    pub fn samples_nan(&self, turn: usize) -> bool {
+        let (first, stride) = (turn, (self.layout.bytes() / 4096).clamp(1, 32));
         fn scan<T: Element + PartialOrd>(array: &Array, first: usize, stride: usize) -> bool {
             let view = array.view::<T>();
             let Some(&planes) = view.shape().first().filter(|_| view.ndim() > 1) else {
-                return view.iter().skip(first % stride).step_by(stride).any(|value| value.partial_cmp(value).is_none());
+                return view
+                    .iter()
+                    .skip(first % stride)
+                    .step_by(stride)
+                    .any(|value| value.partial_cmp(value).is_none());
             };
-            let has_nan = |plane| view.index_axis(Axis(0), plane).fold(false, |any, value| any | value.partial_cmp(value).is_none());
+            let has_nan = |plane| {
+                view.index_axis(Axis(0), plane)
+                    .fold(false, |any, value| any | value.partial_cmp(value).is_none())
+            };
             (first % stride..planes).step_by(stride).any(has_nan)
         }
         match self.layout.element() {

@@ -19,17 +19,30 @@ pub struct Entries {
 
 impl Entries {
     /// The table of these rows: `indices` holds `width` for each. Rows with one owner keep their order.
-    pub fn new(owners: &[[i32; TILED_AXES]], indices: &[i32], width: usize, weights: &[f64], precision: Type) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        owners: &[[i32; TILED_AXES]],
+        indices: &[i32],
+        width: usize,
+        weights: &[f64],
+        precision: Type,
+    ) -> Result<Self, OutOfMemory> {
         let mut order: Vec<_> = (0..owners.len()).collect();
         order.sort_by_key(|&row| owners[row]);
         let (mut columns, mut hull) = (Vec::new(), Vec::new());
         for column in 0..width {
             let values = || order.iter().map(|&row| indices[row * width + column]);
-            hull.push([values().min().map_or(0, i64::from), values().max().map_or(0, |last| i64::from(last) + 1)]);
+            hull.push([
+                values().min().map_or(0, i64::from),
+                values().max().map_or(0, |last| i64::from(last) + 1),
+            ]);
             columns.push(collect(values())?);
         }
         let weights = order.iter().map(|&row| weights[row]);
-        let weights = if precision == Type::F32 { collect(weights.map(|weight| weight as f32)) } else { collect(weights) }?;
+        let weights = if precision == Type::F32 {
+            collect(weights.map(|weight| weight as f32))
+        } else {
+            collect(weights)
+        }?;
         let last_row = owners.iter().map(|owner| owner[1].into()).max().unwrap_or(0);
         Ok(Self { last_row, owners: order.iter().map(|&row| owners[row]).collect(), columns, weights, hull })
     }
@@ -41,7 +54,8 @@ impl Entries {
 
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.owners[..]) + self.columns.iter().chain([&self.weights]).map(|it| it.layout().bytes()).sum::<usize>()
+        size_of_val(&self.owners[..])
+            + self.columns.iter().chain([&self.weights]).map(|it| it.layout().bytes()).sum::<usize>()
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -55,14 +69,20 @@ impl Entries {
     /// Calls `visit` on each run of rows whose owners are in the box.
     pub(crate) fn runs(&self, bounds: [[i64; 2]; TILED_AXES], mut visit: impl FnMut([i64; 2])) {
         let [[first_plane, end_plane], [first_row, end_row]] = bounds;
-        let position = |from: usize, place: [i64; 2]| from + self.owners[from..].partition_point(|owner| owner.map(i64::from) < place);
+        let position = |from: usize, place: [i64; 2]| {
+            from + self.owners[from..].partition_point(|owner| owner.map(i64::from) < place)
+        };
         let mut start = position(0, [first_plane, first_row]);
         let end = position(start, [end_plane - 1, end_row]);
         let takes_all_rows = first_row <= 0 && self.last_row < end_row;
         while start < end {
             // Rows of neighbouring planes join into one run, as long as all are in the box.
             let is_inside = |owner: &&[i32; 2]| (first_row..end_row).contains(&owner[1].into());
-            let len = if takes_all_rows { end - start } else { self.owners[start..end].iter().take_while(is_inside).count() };
+            let len = if takes_all_rows {
+                end - start
+            } else {
+                self.owners[start..end].iter().take_while(is_inside).count()
+            };
             if len > 0 {
                 visit([start as i64, (start + len) as i64]);
             }

@@ -28,7 +28,9 @@ pub(crate) struct Crew {
 impl Crew {
     pub(crate) fn run(&mut self, workers: usize, job: &(dyn Fn(usize, &mut Memory) + Sync)) {
         let scratch = &self.scratch;
-        self.team.run(workers, &|worker| job(worker, &mut scratch[worker].0.lock().unwrap_or_else(PoisonError::into_inner)));
+        self.team.run(workers, &|worker| {
+            job(worker, &mut scratch[worker].0.lock().unwrap_or_else(PoisonError::into_inner))
+        });
     }
 }
 
@@ -43,12 +45,22 @@ pub struct Executor {
 impl Executor {
     /// An executor for a grid of this shape, with `scratch_bytes` for each thread. It tunes itself,
     /// unless it is given a `schedule`.
-    pub fn new(threads: Arc<Threads>, grid: &[usize], scratch_bytes: usize, schedule: Option<Schedule>) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        threads: Arc<Threads>,
+        grid: &[usize],
+        scratch_bytes: usize,
+        schedule: Option<Schedule>,
+    ) -> Result<Self, OutOfMemory> {
         let team = Team::new(threads);
         let scratch = (0..team.size()).map(|_| Ok(Padded(Mutex::new(Memory::zeroed(scratch_bytes)?))));
         let scratch = scratch.collect::<Result<_, _>>()?;
         let tuner = Tuner::new(schedule, team.size());
-        Ok(Self { crew: Crew { team, scratch }, scratch_bytes, grid: grid.iter().map(|&len| len as i64).collect(), tuner })
+        Ok(Self {
+            crew: Crew { team, scratch },
+            scratch_bytes,
+            grid: grid.iter().map(|&len| len as i64).collect(),
+            tuner,
+        })
     }
 
     /// The memory of all threads' rolling buffers.
@@ -63,7 +75,13 @@ impl Executor {
 
     /// Opens a queue, for about `passes` passes of a loop. It runs what is left when dropped.
     pub fn batch<'w>(&mut self, passes: u64) -> Batch<'_, 'w> {
-        Batch { executor: self, queue: Queue::default(), passes_left: passes, opened: None }
+        Batch {
+            executor: self,
+            queue: Queue::default(),
+            passes_left: passes,
+            opened: None,
+            has_run_since_look: false,
+        }
     }
 }
 
@@ -74,6 +92,8 @@ pub struct Batch<'e, 'w> {
     passes_left: u64,
     /// When the queue got its first tiled task.
     opened: Option<Instant>,
+    /// Whether the queue has run since the last step ended.
+    has_run_since_look: bool,
 }
 
 impl<'w> Batch<'_, 'w> {
@@ -83,11 +103,18 @@ impl<'w> Batch<'_, 'w> {
     /// Until the batch is next flushed, the contract of [`gridlift_kernel::Entry`] holds for `work`'s
     /// kernels, apart from what other tasks of this batch do. `work` describes its kernels truly, and
     /// needs no more scratch memory than the executor has.
-    pub unsafe fn submit(&mut self, work: &'w Work, arguments: &[u64], bounds: &[[i64; 2]], entries: Option<Arc<Entries>>) {
+    pub unsafe fn submit(
+        &mut self,
+        work: &'w Work,
+        arguments: &[u64],
+        bounds: &[[i64; 2]],
+        entries: Option<Arc<Entries>>,
+    ) {
         let mut task = Task { work, arguments: arguments.into(), bounds: bounds.into(), entries };
         let grid = &self.executor.grid[..self.executor.grid.len().min(TILED_AXES)];
         if work.can_tile && bounds.iter().zip(grid).all(|(&[start, end], &len)| 0 <= start && end <= len) {
-            let is_early = work.uses.iter().any(|it| it.in_prologue && self.queue.blocks(arguments[it.slot], false));
+            let is_early =
+                work.uses.iter().any(|it| it.in_prologue && self.queue.blocks(arguments[it.slot], false));
             let skew = self.queue.skew_for(&task).filter(|_| !is_early).unwrap_or_else(|| {
                 self.flush();
                 Default::default()
@@ -114,18 +141,27 @@ impl<'w> Batch<'_, 'w> {
         }
     }
 
-    /// Ends a time step, or a pass of another loop. Says whether all that was submitted has now run.
-    pub fn end_pass(&mut self) -> bool {
-        self.passes_left = self.passes_left.saturating_sub(1);
+    /// Ends a time step, with `steps_left` to come. Says whether all that was submitted has now run.
+    pub fn end_pass(&mut self, steps_left: u64) -> bool {
+        self.passes_left = steps_left;
+        self.end_inner_pass(0);
+        // Inner loops may fill the queue at the wrong moments for ever, and the caller must get a look.
+        if steps_left == 0 || self.queue.tiled.is_empty() || self.has_run_since_look {
+            self.flush();
+        }
+        self.has_run_since_look = false;
+        self.queue.is_empty()
+    }
+
+    /// Ends a pass of another loop, with `passes_left` to come.
+    pub fn end_inner_pass(&mut self, passes_left: u64) {
+        self.passes_left = self.passes_left.max(passes_left);
         if self.queue.passes.last().copied().unwrap_or(0) < self.queue.tiled.len() {
             self.queue.passes.push(self.queue.tiled.len());
             if self.queue.passes.len() >= self.choice().passes {
                 self.flush();
             }
-        } else if self.queue.tiled.is_empty() {
-            self.flush();
         }
-        self.queue.is_empty()
     }
 
     fn choice(&mut self) -> Choice {
@@ -144,7 +180,11 @@ impl<'w> Batch<'_, 'w> {
             unsafe {
                 match tiles.filter(|tiles| tiles.columns() >= threads) {
                     Some(tiles) => tiles.run(crew, threads),
-                    None => self.queue.tiled.iter().for_each(|(task, _)| plain::run(task, crew, threads, schedule.block_width())),
+                    None => self
+                        .queue
+                        .tiled
+                        .iter()
+                        .for_each(|(task, _)| plain::run(task, crew, threads, schedule.block_width())),
                 }
             }
             if !self.queue.passes.is_empty() || self.passes_left > 0 {
@@ -156,6 +196,7 @@ impl<'w> Batch<'_, 'w> {
             unsafe { self.executor.run_alone(task) };
         }
         self.queue.clear();
+        self.has_run_since_look = true;
     }
 }
 

@@ -41,7 +41,9 @@ impl Ghosts {
         assert!(axes.len() <= layout.shape().len(), "no more axes than the array has");
         for (ghosts, (&len, &halo)) in axes.iter().rev().zip(sizes) {
             let (inside, padded) = (0..len as i64, -(halo as i64)..(len + halo) as i64);
-            let fits = |ghost: &Ghost| padded.contains(&ghost.at) && !inside.contains(&ghost.at) && inside.contains(&ghost.source);
+            let fits = |ghost: &Ghost| {
+                padded.contains(&ghost.at) && !inside.contains(&ghost.at) && inside.contains(&ghost.source)
+            };
             assert!(ghosts.iter().all(fits), "ghosts lie in the halo");
         }
         Self { layout: layout.clone(), axes }
@@ -51,17 +53,26 @@ impl Ghosts {
         &self.layout
     }
 
-    /// Two bits for each axis, from the last: whether it has ghosts below and above.
+    /// The bit for one side of the axis `back` from the last. Axes beyond the 32nd share theirs.
+    pub fn side(back: usize, is_high: bool) -> u64 {
+        1 << (2 * back.min(31) + usize::from(is_high))
+    }
+
+    /// The sides that have ghosts.
     pub fn sides(&self) -> u64 {
-        let side = |ghost: &Ghost| 1 << u32::from(ghost.at >= 0);
         let axes = self.axes.iter().rev().enumerate();
-        axes.flat_map(|(axis, ghosts)| ghosts.iter().map(move |ghost| side(ghost) << (2 * axis))).fold(0, |all, one: u64| all | one)
+        let sides =
+            axes.flat_map(|(back, ghosts)| ghosts.iter().map(move |ghost| Self::side(back, ghost.at >= 0)));
+        sides.fold(0, |all, side| all | side)
     }
 
     /// Every index of each of the axes that have ghosts, or with `levels` of all axes.
     pub(crate) fn everywhere(&self, levels: bool) -> SmallVec<[[i64; 2]; 4]> {
         let shape = self.layout.shape();
-        shape[if levels { 0 } else { shape.len() - self.axes.len() }..].iter().map(|&len| [0, len as i64]).collect()
+        shape[if levels { 0 } else { shape.len() - self.axes.len() }..]
+            .iter()
+            .map(|&len| [0, len as i64])
+            .collect()
     }
 
     /// Copies the entries in a box over the last axes to their ghosts.
@@ -70,7 +81,7 @@ impl Ghosts {
     /// `origin` is entry zero of an array, or of one of its levels, with this layout. The box is within
     /// it, and no other thread writes the box or touches those ghosts.
     pub(crate) unsafe fn refresh(&self, origin: *mut u8, bounds: &[[i64; 2]]) {
-        let ghosts = self.axes.iter().rev().map(Vec::as_slice).chain([&[][..]]);
+        let ghosts = self.axes.iter().rev().map(Vec::as_slice).chain(std::iter::repeat(&[][..]));
         let line = |((&range, &stride), ghosts): ((&[i64; 2], &usize), &[Ghost])| {
             let ghosts = ghosts.iter().copied().filter(|ghost| (range[0]..range[1]).contains(&ghost.source));
             Line { range, stride: stride as isize, ghosts: ghosts.collect() }
@@ -102,7 +113,8 @@ unsafe fn copy<T: Copy + Neg<Output = T>>(lines: &[Line], to: *mut T, from: *mut
                 *to.offset(index as isize) = signed(*from.offset(index as isize), negated);
             }
             for ghost in ghosts {
-                *to.offset(ghost.at as isize) = signed(*from.offset(ghost.source as isize), negated != ghost.negated);
+                *to.offset(ghost.at as isize) =
+                    signed(*from.offset(ghost.source as isize), negated != ghost.negated);
             }
             return;
         }

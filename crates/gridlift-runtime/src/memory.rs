@@ -4,6 +4,7 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use gridlift_kernel::Type;
 use memmap2::{MmapMut, MmapRaw};
 use rayon::prelude::*;
 
@@ -20,10 +21,17 @@ pub struct OutOfMemory {
     pub bytes: f64,
 }
 
+impl OutOfMemory {
+    /// The failure to allocate an array.
+    pub fn of(element: Type, shape: &[usize]) -> Self {
+        Self { bytes: shape.iter().map(|&len| len as f64).product::<f64>() * element.bytes() as f64 }
+    }
+}
+
 #[derive(Debug)]
 enum Owner {
     Heap(NonNull<u8>, Layout),
-    Pages { _map: MmapRaw },
+    Pages { _map: MmapRaw, is_committed: bool },
 }
 
 #[derive(Debug)]
@@ -57,18 +65,22 @@ impl Memory {
         let _ = map.advise(memmap2::Advice::HugePage);
         let map = MmapRaw::from(map);
         let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE) + lead);
-        Ok(Self { start, owner: Owner::Pages { _map: map } })
+        Ok(Self { start, owner: Owner::Pages { _map: map, is_committed: false } })
     }
 
     /// Touches each page of the first `bytes`, leaving their contents as they are.
     pub(crate) fn commit(&mut self, bytes: usize) {
         const PAGE: usize = 4096;
-        if matches!(self.owner, Owner::Pages { .. }) {
+        if let Owner::Pages { is_committed: is_committed @ false, .. } = &mut self.owner {
+            *is_committed = true;
             // SAFETY: these bytes are initialised, and `&mut self` is exclusive.
             let bytes = unsafe { std::slice::from_raw_parts_mut(self.start, bytes) };
             bytes.par_chunks_mut(HUGE_PAGE).for_each(|pages| {
                 // SAFETY: `byte` is a reference. The write is volatile so that it is not dropped.
-                pages.iter_mut().step_by(PAGE).for_each(|byte| unsafe { std::ptr::write_volatile(byte, *byte) });
+                pages
+                    .iter_mut()
+                    .step_by(PAGE)
+                    .for_each(|byte| unsafe { std::ptr::write_volatile(byte, *byte) });
             });
         }
     }

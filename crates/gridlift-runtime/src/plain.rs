@@ -21,7 +21,8 @@ const STRIDED_LINES: i64 = 32;
 /// No other thread touches the task's buffers, and its prologue has run.
 pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width: i64) {
     let work = task.work;
-    let is_free = |depth: usize| task.entries.is_some() || !work.collides && work.loops[depth] == Loop::Independent;
+    let is_free =
+        |depth: usize| !work.collides && (task.entries.is_some() || work.loops[depth] == Loop::Independent);
     let rank = task.bounds.len();
     let block_width = |depth: usize| match rank - depth {
         _ if task.entries.is_some() || !is_free(depth) => i64::MAX,
@@ -38,15 +39,24 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
         true => 16,
         false => 1,
     };
-    let grains = |depth: usize| (task.bounds[depth][1] - 1).div_euclid(grain(depth)) - task.bounds[depth][0].div_euclid(grain(depth)) + 1;
-    let cut = (0..rank).rev().filter(|&depth| is_free(depth) && workers > 1).max_by_key(|&depth| grains(depth).min(4 * workers));
+    let grains = |depth: usize| {
+        (task.bounds[depth][1] - 1).div_euclid(grain(depth)) - task.bounds[depth][0].div_euclid(grain(depth))
+            + 1
+    };
+    let cut = (0..rank)
+        .rev()
+        .filter(|&depth| is_free(depth) && workers > 1)
+        .max_by_key(|&depth| grains(depth).min(4 * workers));
     let workers = cut.map_or(1, |depth| workers.min(grains(depth)));
-    let per_worker = cut.map_or(1, |depth| ((task.cost() / PIECE) as i64 / workers).min(grains(depth) / workers / 32).clamp(1, 8));
+    let per_worker = cut.map_or(1, |depth| {
+        ((task.cost() / PIECE) as i64 / workers).min(grains(depth) / workers / 32).clamp(1, 8)
+    });
     let piece = |number: i64| {
         let mut bounds: Bounds = task.bounds.clone();
         if let Some(depth) = cut {
             let first = bounds[depth][0].div_euclid(grain(depth));
-            let edges = [number, number + 1].map(|n| (first + grains(depth) * n / (workers * per_worker)) * grain(depth));
+            let edges = [number, number + 1]
+                .map(|n| (first + grains(depth) * n / (workers * per_worker)) * grain(depth));
             bounds[depth] = intersect(bounds[depth], edges);
         }
         bounds
@@ -61,7 +71,9 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
                 && number < per_worker
             {
                 // SAFETY: pieces are cut along an independent loop, and each is taken once.
-                for_each_block(&piece(share as i64 * per_worker + number), &widths, &mut |block| unsafe { task.run(block, scratch) });
+                for_each_block(&piece(share as i64 * per_worker + number), &widths, &mut |block| unsafe {
+                    task.run(block, scratch)
+                });
             }
         }
     });

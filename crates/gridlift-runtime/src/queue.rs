@@ -21,7 +21,8 @@ impl Skew {
     const NONE: Self = Self { lag: [i64::MIN / 2; TILED_AXES], start: [i64::MIN / 2; TILED_AXES] };
 
     fn max(self, other: Self) -> Self {
-        let max = |a: [i64; TILED_AXES], b: [i64; TILED_AXES]| std::array::from_fn(|axis| a[axis].max(b[axis]));
+        let max =
+            |a: [i64; TILED_AXES], b: [i64; TILED_AXES]| std::array::from_fn(|axis| a[axis].max(b[axis]));
         Self { lag: max(self.lag, other.lag), start: max(self.start, other.start) }
     }
 
@@ -75,7 +76,10 @@ impl<'w> Queue<'w> {
                     _ if trail.is_anywhere => return None,
                     None if trail.is_tiled => return None,
                     None => {}
-                    Some(reach) => skew = skew.max(trail.skew.plus(reach.map(|[_, high]| high), reach.map(|[low, _]| -low))),
+                    Some(reach) => {
+                        skew =
+                            skew.max(trail.skew.plus(reach.map(|[_, high]| high), reach.map(|[low, _]| -low)))
+                    }
                 }
             }
         }
@@ -87,7 +91,8 @@ impl<'w> Queue<'w> {
             let trail = &mut self.trails.entry(buffer).or_insert(UNUSED)[usize::from(touch.writes)];
             match touch.reach {
                 Some(reach) => {
-                    trail.skew = trail.skew.max(skew.plus(reach.map(|[low, _]| -low), reach.map(|[_, high]| high)));
+                    trail.skew =
+                        trail.skew.max(skew.plus(reach.map(|[low, _]| -low), reach.map(|[_, high]| high)));
                     trail.is_tiled = true;
                 }
                 None => trail.is_anywhere = true,
@@ -110,7 +115,9 @@ impl<'w> Queue<'w> {
 
     /// The bytes at each point of the grid that the tiled tasks use.
     pub(crate) fn bytes_per_point(&self) -> usize {
-        let uses = self.tiled.iter().flat_map(|(task, _)| task.work.uses.iter().map(|it| (task.arguments[it.slot], it.bytes_per_point)));
+        let uses = self.tiled.iter().flat_map(|(task, _)| {
+            task.work.uses.iter().map(|it| (task.arguments[it.slot], it.bytes_per_point))
+        });
         uses.collect::<FxHashMap<_, _>>().values().sum()
     }
 

@@ -115,9 +115,13 @@ impl Task<'_> {
                     call(&[rows]);
                 });
                 if has_entries && !self.work.refreshes.is_empty() {
-                    let within = |(axis, hull): (usize, &[i64; 2])| bounds.get(axis).map_or(*hull, |own| intersect(*own, *hull));
+                    let within = |(axis, hull): (usize, &[i64; 2])| {
+                        bounds.get(axis).map_or(*hull, |own| intersect(*own, *hull))
+                    };
                     // SAFETY: an injection writes only the entries that the box owns.
-                    unsafe { self.refresh(&entries.hull().iter().enumerate().map(within).collect::<Bounds>()) };
+                    unsafe {
+                        self.refresh(&entries.hull().iter().enumerate().map(within).collect::<Bounds>())
+                    };
                 }
                 return;
             }
@@ -133,7 +137,10 @@ impl Task<'_> {
         for Refresh { slot, footprint, ghosts } in &self.work.refreshes {
             let Footprint::Box(axes) = footprint else { continue };
             let along = |(&(depth, shift), all): (&(Option<usize>, i64), [i64; 2])| {
-                intersect(depth.map_or([0, 1], |depth| bounds[depth]).map(|bound| bound.saturating_add(shift)), all)
+                intersect(
+                    depth.map_or([0, 1], |depth| bounds[depth]).map(|bound| bound.saturating_add(shift)),
+                    all,
+                )
             };
             let written: Bounds = axes.iter().zip(ghosts.everywhere(false)).map(along).collect();
             // SAFETY: the box is within the array, and the caller may write it and its ghosts.
@@ -146,7 +153,9 @@ impl Task<'_> {
     /// # Safety
     /// No other thread touches the task's buffers.
     pub(crate) unsafe fn refresh_scattered(&self) {
-        for Refresh { slot, ghosts, .. } in self.work.refreshes.iter().filter(|it| it.footprint == Footprint::Anywhere) {
+        for Refresh { slot, ghosts, .. } in
+            self.work.refreshes.iter().filter(|it| it.footprint == Footprint::Anywhere)
+        {
             // SAFETY: the caller's promise.
             unsafe { ghosts.refresh(self.arguments[*slot] as *mut u8, &ghosts.everywhere(false)) }
         }
@@ -157,7 +166,8 @@ impl Task<'_> {
     unsafe fn run_in_blocks(&self, rolling: &Rolling, bounds: &[[i64; 2]], scratch: &mut Memory) {
         let mut arguments = self.arguments.clone();
         let rank = bounds.len();
-        let mut widths: SmallVec<[i64; 4]> = bounds.iter().zip(&rolling.block).map(|(&range, &longest)| even_width(range, longest)).collect();
+        let mut widths: SmallVec<[i64; 4]> =
+            bounds.iter().zip(&rolling.block).map(|(&range, &longest)| even_width(range, longest)).collect();
         widths[0] = bounds[0][1] - bounds[0][0];
         for_each_block(bounds, &widths, &mut |column| {
             let mut block = Bounds::from_slice(column);
@@ -172,13 +182,22 @@ impl Task<'_> {
                         // SAFETY: both ranges are within this buffer's part of the scratch memory.
                         unsafe { memory.copy_from(memory.add(passed), layout.bytes() - passed) };
                     }
-                    let first = |axis: usize| if axis + 1 == rank { block[axis][0] & -ROW_ALIGNMENT } else { block[axis][0] };
-                    let corner: i64 = strides.iter().enumerate().map(|(axis, &stride)| first(axis) * stride as i64).sum();
-                    arguments[*slot] = memory.wrapping_offset((layout.origin() as isize - corner as isize) * element as isize) as u64;
+                    let first = |axis: usize| {
+                        if axis + 1 == rank { block[axis][0] & -ROW_ALIGNMENT } else { block[axis][0] }
+                    };
+                    let corner: i64 =
+                        strides.iter().enumerate().map(|(axis, &stride)| first(axis) * stride as i64).sum();
+                    arguments[*slot] = memory
+                        .wrapping_offset((layout.origin() as isize - corner as isize) * element as isize)
+                        as u64;
                     memory = memory.wrapping_add(layout.bytes().next_multiple_of(64));
                 }
                 for (producer, reach) in &rolling.producers {
-                    let mut wider: Bounds = block.iter().zip(reach).map(|(own, more)| [own[0] + more[0], own[1] + more[1]]).collect();
+                    let mut wider: Bounds = block
+                        .iter()
+                        .zip(reach)
+                        .map(|(own, more)| [own[0] + more[0], own[1] + more[1]])
+                        .collect();
                     if slides {
                         wider[0][0] = start + reach[0][1];
                     }
@@ -204,7 +223,8 @@ pub(crate) fn even_width([start, end]: [i64; 2], longest: i64) -> i64 {
 
 /// Cuts a box into blocks of these widths.
 pub(crate) fn for_each_block(bounds: &[[i64; 2]], widths: &[i64], visit: &mut dyn FnMut(&[[i64; 2]])) {
-    let first = |axis: usize| [bounds[axis][0], bounds[axis][1].min(bounds[axis][0].saturating_add(widths[axis]))];
+    let first =
+        |axis: usize| [bounds[axis][0], bounds[axis][1].min(bounds[axis][0].saturating_add(widths[axis]))];
     let mut block: Bounds = (0..bounds.len()).map(first).collect();
     loop {
         visit(&block);

@@ -74,7 +74,10 @@ pub(crate) struct Team {
 impl Team {
     pub(crate) fn new(threads: Arc<Threads>) -> Self {
         let is_hired = (0..threads.count()).map(|_| AtomicBool::new(false)).collect();
-        Self { threads, board: Arc::new(Board { state: Padded::default(), job: AtomicPtr::default(), is_hired }) }
+        Self {
+            threads,
+            board: Arc::new(Board { state: Padded::default(), job: AtomicPtr::default(), is_hired }),
+        }
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -120,7 +123,8 @@ impl Board {
             let (idle_since, mut looks) = (Instant::now(), 0u32);
             wait_until(|| {
                 looks += 1;
-                is_new(self.state.0.load(SeqCst)) || looks.is_multiple_of(64) && idle_since.elapsed() > PATIENCE
+                is_new(self.state.0.load(SeqCst))
+                    || looks.is_multiple_of(64) && idle_since.elapsed() > PATIENCE
             });
             match self.state.0.fetch_update(SeqCst, SeqCst, |state| is_new(state).then_some(state + 1)) {
                 Ok(state) => {

@@ -65,10 +65,18 @@ impl Tuner {
         *self.best.get_or_insert_with(|| {
             let problem = problem();
             let _ = (problem.bytes_per_point, problem.skew);
-            let default = if problem.grid.len() > 2 { Schedule { steps: 8, front: 8, width: 32 } } else { Schedule { steps: 8, front: 16, width: usize::MAX } };
+            let default = if problem.grid.len() > 2 {
+                Schedule { steps: 8, front: 8, width: 32 }
+            } else {
+                Schedule { steps: 8, front: 16, width: usize::MAX }
+            };
             let schedule = self.forced.unwrap_or(default);
             let bands = (problem.grid.get(1).copied().unwrap_or(1) as usize).div_ceil(schedule.width.max(1));
-            Choice { schedule, threads: self.threads, passes: schedule.steps.saturating_mul((8 * self.threads).div_ceil(bands.max(1))) }
+            Choice {
+                schedule,
+                threads: self.threads,
+                passes: schedule.steps.saturating_mul((8 * self.threads).div_ceil(bands.max(1))),
+            }
         })
     }
 

@@ -40,12 +40,22 @@ impl<'a, 'w> Wavefront<'a, 'w> {
     /// `grid` has the lengths of the tiled axes.
     pub(crate) fn new(queue: &'a Queue<'w>, grid: &[i64], schedule: Schedule) -> Self {
         let lengths = [grid[0], grid.get(1).copied().unwrap_or(1)];
-        let cuts_rows = || queue.tiled.iter().any(|(task, _)| task.work.reduces && task.bounds.len() <= TILED_AXES);
+        let cuts_rows =
+            || queue.tiled.iter().any(|(task, _)| task.work.reduces && task.bounds.len() <= TILED_AXES);
         let is_banded = (schedule.width as u64) < lengths[1] as u64 && !cuts_rows();
-        let sizes = [schedule.front.clamp(1, 1 << 40) as i64, if is_banded { schedule.width.max(1) as i64 } else { i64::MAX / 4 }];
+        let sizes = [
+            schedule.front.clamp(1, 1 << 40) as i64,
+            if is_banded { schedule.width.max(1) as i64 } else { i64::MAX / 4 },
+        ];
         let mut wavefront = Self { queue, lengths, sizes, columns: Vec::new() };
 
-        let ends = queue.passes.iter().copied().skip(schedule.steps - 1).step_by(schedule.steps).chain([queue.tiled.len()]);
+        let ends = queue
+            .passes
+            .iter()
+            .copied()
+            .skip(schedule.steps - 1)
+            .step_by(schedule.steps)
+            .chain([queue.tiled.len()]);
         let (mut start, mut earlier) = (0, 0..0);
         for end in ends {
             if end == start {
@@ -56,9 +66,18 @@ impl<'a, 'w> Wavefront<'a, 'w> {
             for band in bands {
                 let columns = &wavefront.columns;
                 let beside = (columns.len() > first).then(|| columns.len() - 1);
-                let before = earlier.clone().find(|&column: &usize| columns[column].band >= band).or(earlier.clone().last());
+                let before = earlier
+                    .clone()
+                    .find(|&column: &usize| columns[column].band >= band)
+                    .or(earlier.clone().last());
                 let done = Padded(AtomicI64::new(i64::MIN));
-                wavefront.columns.push(Column { tasks: start..end, band, fronts: fronts.clone(), follows: [beside, before], done });
+                wavefront.columns.push(Column {
+                    tasks: start..end,
+                    band,
+                    fronts: fronts.clone(),
+                    follows: [beside, before],
+                    done,
+                });
             }
             (start, earlier) = (end, first..wavefront.columns.len());
         }
@@ -76,17 +95,28 @@ impl<'a, 'w> Wavefront<'a, 'w> {
 
     /// The tiles along `axis` that hold points of `tasks`. Skews never decrease along the queue.
     fn tiles(&self, axis: usize, tasks: Range<usize>) -> Range<i64> {
-        let [first, last] = [tasks.start, tasks.end - 1].map(|task| &self.queue.tiled[task].1).map(|skew| self.start(skew, axis) + skew.lag[axis]);
+        let [first, last] = [tasks.start, tasks.end - 1]
+            .map(|task| &self.queue.tiled[task].1)
+            .map(|skew| self.start(skew, axis) + skew.lag[axis]);
         first / self.sizes[axis]..(last + self.lengths[axis] - 1) / self.sizes[axis] + 1
     }
 
     /// The indices of a task in one tile along `axis`: two ranges, since they may wrap.
-    fn indices(&self, axis: usize, tile: i64, skew: &Skew, own: [i64; 2]) -> impl Iterator<Item = [i64; 2]> + use<> {
+    fn indices(
+        &self,
+        axis: usize,
+        tile: i64,
+        skew: &Skew,
+        own: [i64; 2],
+    ) -> impl Iterator<Item = [i64; 2]> + use<> {
         let (start, len) = (self.start(skew, axis), self.lengths[axis]);
         let edges = [tile, tile + 1].map(|tile| tile * self.sizes[axis] - skew.lag[axis]);
         let range = intersect(edges, [start, start + len]);
         let turn = if start == 0 { 0 } else { range[0].div_euclid(len) * len };
-        [turn, turn + len].into_iter().map(move |turn| intersect(range.map(|edge| edge - turn), own)).filter(|[start, end]| start < end)
+        [turn, turn + len]
+            .into_iter()
+            .map(move |turn| intersect(range.map(|edge| edge - turn), own))
+            .filter(|[start, end]| start < end)
     }
 
     /// # Safety
@@ -102,7 +132,10 @@ impl<'a, 'w> Wavefront<'a, 'w> {
                     wait_until(|| {
                         if known_done <= front {
                             let followed = column.follows.iter().flatten();
-                            known_done = followed.map(|&other| self.columns[other].done.0.load(Acquire)).min().unwrap_or(i64::MAX);
+                            known_done = followed
+                                .map(|&other| self.columns[other].done.0.load(Acquire))
+                                .min()
+                                .unwrap_or(i64::MAX);
                         }
                         known_done > front
                     });

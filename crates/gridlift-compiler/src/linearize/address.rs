@@ -26,9 +26,11 @@ impl Body<'_> {
         if self.is_prologue {
             frame.binding(access).in_prologue = true;
         }
-        let value = self.builder.push(Op::Load(address), if element.is_float() { element } else { Type::I64 });
+        let value =
+            self.builder.push(Op::Load(address), if element.is_float() { element } else { Type::I64 });
         let Some(sign) = sign.filter(|_| element.is_float()) else { return value };
-        let (zero, nothing, negated) = (self.builder.integer(0), self.builder.float(element, 0.0), self.builder.neg(value));
+        let (zero, nothing, negated) =
+            (self.builder.integer(0), self.builder.float(element, 0.0), self.builder.neg(value));
         let signed = self.builder.select((sign, Compare::Less, zero), negated, value);
         self.builder.select((sign, Compare::Equal, zero), nothing, signed)
     }
@@ -50,7 +52,12 @@ impl Body<'_> {
     }
 
     /// The address, the type of what is there and, if rules were applied, the sign that they give it.
-    fn address(&mut self, access: &Access, writes: bool, frame: &mut Frame<'_>) -> (Address, Type, Option<Value>) {
+    fn address(
+        &mut self,
+        access: &Access,
+        writes: bool,
+        frame: &mut Frame<'_>,
+    ) -> (Address, Type, Option<Value>) {
         let symbols = frame.symbols;
         let storage = &symbols.storage[access.field.0];
         let (argument, element, strides) = frame.buffer(access);
@@ -66,8 +73,14 @@ impl Body<'_> {
                 let along = symbols.equations[access.field].axes[position];
                 let mut index = self.integer(index, frame);
                 if !writes && (along.rules != [None; 2] || along.window.is_some()) {
-                    let mut folding = Folding { index, sign: sign.unwrap_or_else(|| self.builder.integer(1)) };
-                    self.fold(&mut folding, symbols.folding_rules(access.field, position), extent, along.staggered);
+                    let mut folding =
+                        Folding { index, sign: sign.unwrap_or_else(|| self.builder.integer(1)) };
+                    self.fold(
+                        &mut folding,
+                        symbols.folding_rules(access.field, position),
+                        extent,
+                        along.staggered,
+                    );
                     (index, sign) = (folding.index, Some(folding.sign));
                 }
                 let index = self.with_constant(Binary::Min, index, extent.end - 1);
@@ -78,7 +91,8 @@ impl Body<'_> {
                 flat.constant = flat.constant.wrapping_sub(extent.start * stride);
             }
         }
-        let stream = Stream { buffer: Buffer { argument, element }, strides: flat.strides, dynamic: flat.dynamic };
+        let stream =
+            Stream { buffer: Buffer { argument, element }, strides: flat.strides, dynamic: flat.dynamic };
         (self.builder.address(stream, flat.constant), element, sign)
     }
 
@@ -87,7 +101,12 @@ impl Body<'_> {
         flat.constant = flat.constant.wrapping_add(index.constant.wrapping_mul(stride));
         for (term, factor) in &index.terms {
             let factor = factor.wrapping_mul(stride);
-            match self.dims.iter().position(|dim| *term == Term::Var(dim.var)).filter(|_| self.points.is_none()) {
+            match self
+                .dims
+                .iter()
+                .position(|dim| *term == Term::Var(dim.var))
+                .filter(|_| self.points.is_none())
+            {
                 Some(depth) => flat.strides[depth] = flat.strides[depth].wrapping_add(factor),
                 None => {
                     let term = self.term(term, frame);
@@ -125,7 +144,8 @@ impl Body<'_> {
     fn term(&mut self, term: &Term, frame: &mut Frame<'_>) -> Value {
         match *term {
             Term::Var(var) => {
-                let depth = self.dims.iter().position(|dim| dim.var == var).expect("every counter has a loop");
+                let depth =
+                    self.dims.iter().position(|dim| dim.var == var).expect("every counter has a loop");
                 match self.points {
                     Some(points) => self.column(points.columns[depth], Type::I32, Type::I64),
                     None => self.builder.push(Op::Counter(depth), Type::I64),
@@ -162,11 +182,15 @@ impl Body<'_> {
     fn fold(&mut self, at: &mut Folding, rules: [Option<Rule>; 2], extent: &Range<i64>, staggered: bool) {
         let mirrors = rules.map(|rule| matches!(rule, Some(Rule::Even | Rule::Odd)));
         let [first, last] = [extent.start, extent.end - 1].map(|bound| self.builder.integer(bound));
-        let is_outside = |side: usize, index: Value| [(index, Compare::Less, first), (last, Compare::Less, index)][side];
+        let is_outside =
+            |side: usize, index: Value| [(index, Compare::Less, first), (last, Compare::Less, index)][side];
         if mirrors == [true; 2] {
             // Four reflections change nothing, so a far index can first come near.
-            for (side, (anchor, period)) in [(-1, -4 * (extent.end - 1)), (extent.end, 4 * (extent.end - 1))].into_iter().enumerate() {
-                let (distance, period) = (self.with_constant(Binary::Sub, at.index, anchor), self.builder.integer(period));
+            for (side, (anchor, period)) in
+                [(-1, -4 * (extent.end - 1)), (extent.end, 4 * (extent.end - 1))].into_iter().enumerate()
+            {
+                let (distance, period) =
+                    (self.with_constant(Binary::Sub, at.index, anchor), self.builder.integer(period));
                 let near = self.remainder(distance, period);
                 let near = self.with_constant(Binary::Add, near, anchor);
                 at.index = self.builder.select(is_outside(side, at.index), near, at.index);
@@ -181,8 +205,13 @@ impl Body<'_> {
                     (self.remainder(at.index, len), at.sign)
                 }
                 Some(rule @ (Rule::Even | Rule::Odd)) => {
-                    let twice_the_mirror = self.builder.integer([0, 2 * (extent.end - 1)][side] - i64::from(staggered));
-                    let sign = if rule == Rule::Odd { self.with_constant(Binary::Mul, at.sign, -1) } else { at.sign };
+                    let twice_the_mirror =
+                        self.builder.integer([0, 2 * (extent.end - 1)][side] - i64::from(staggered));
+                    let sign = if rule == Rule::Odd {
+                        self.with_constant(Binary::Mul, at.sign, -1)
+                    } else {
+                        at.sign
+                    };
                     (self.builder.binary(Binary::Sub, twice_the_mirror, at.index), sign)
                 }
                 Some(Rule::Zero) | None => ([first, last][side], self.builder.integer(0)),

@@ -53,23 +53,41 @@ fn routine(symbols: &Symbols, cluster: &Cluster, layouts: &[Layout], modulos: &m
     }
     let points = cluster.points.clone().map(|check| {
         let columns = cluster.dims.iter().map(|_| frame.new_slot()).collect();
-        Points { check, columns, weights: frame.new_slot() }
+        Points {
+            check,
+            axes: cluster.dims.iter().map(|dim| dim.var.axis).collect(),
+            columns,
+            weights: frame.new_slot(),
+        }
     });
 
     let mut prologue = Body::prologue();
     let mut kernels: Vec<_> = (cluster.nests())
         .map(|nest| {
-            let loops = if points.is_some() { vec![Loop::Independent] } else { nest.dims.iter().map(|dim| dim.order).collect() };
-            Body::new(Builder::new(loops), symbols, nest, points.as_ref()).statements(nest, &mut frame, &mut prologue)
+            let loops = if points.is_some() {
+                vec![Loop::Independent]
+            } else {
+                nest.dims.iter().map(|dim| dim.order).collect()
+            };
+            Body::new(Builder::new(loops), symbols, nest, points.as_ref()).statements(
+                nest,
+                &mut frame,
+                &mut prologue,
+            )
         })
         .collect();
     let kernel = kernels.pop().expect("the cluster itself comes last");
     let producers = kernels.into_iter().zip(&cluster.producers);
-    let producers = producers.map(|(kernel, producer)| Producer { kernel, reach: reach_of(producer) }).collect();
+    let producers =
+        producers.map(|(kernel, producer)| Producer { kernel, reach: reach_of(producer) }).collect();
 
     let can_tile = reach::describe(&mut frame, cluster);
     Routine {
-        loops: cluster.dims.iter().map(|dim| (dim.range.clone(), dim.narrows.then_some(dim.var.axis))).collect(),
+        loops: cluster
+            .dims
+            .iter()
+            .map(|dim| (dim.range.clone(), dim.narrows.then_some(dim.var.axis)))
+            .collect(),
         slots: frame.slots,
         bindings: frame.bindings,
         prologue: prologue.finish(),
@@ -79,6 +97,7 @@ fn routine(symbols: &Symbols, cluster: &Cluster, layouts: &[Layout], modulos: &m
         kernel,
         points,
         can_tile,
+        collides: reach::collides(symbols, cluster),
     }
 }
 
@@ -102,7 +121,8 @@ impl Frame<'_> {
         let mut shape: Vec<_> = block.iter().map(|&len| len as usize).collect();
         *shape.last_mut().expect("a rolling buffer has an axis") += Scratch::ALIGNMENT as usize;
         let halo: Vec<_> = reach.iter().map(|&[low, high]| low.abs().max(high.abs()) as usize).collect();
-        let layout = Layout::new(self.symbols.storage[field.0].element, &shape, &halo).expect("blocks are small");
+        let layout =
+            Layout::new(self.symbols.storage[field.0].element, &shape, &halo).expect("blocks are small");
         let slot = self.new_slot();
         self.scratch.push(Scratch { field, slot, layout });
     }
@@ -129,10 +149,18 @@ impl Frame<'_> {
             (_, Some(level)) => Level::Saved(level),
             (_, None) => Level::Only,
         };
-        let known = self.bindings.iter().position(|known| (known.field, known.level) == (access.field, level));
+        let known =
+            self.bindings.iter().position(|known| (known.field, known.level) == (access.field, level));
         let at = known.unwrap_or_else(|| {
             let slot = self.new_slot();
-            self.bindings.push(Binding { field: access.field, level, slot, in_prologue: false, touch: None, written: Vec::new() });
+            self.bindings.push(Binding {
+                field: access.field,
+                level,
+                slot,
+                in_prologue: false,
+                touch: None,
+                written: Vec::new(),
+            });
             self.bindings.len() - 1
         });
         &mut self.bindings[at]

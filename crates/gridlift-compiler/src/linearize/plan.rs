@@ -57,6 +57,8 @@ pub struct Routine {
     pub points: Option<Points>,
     /// Whether its outer loops are the grid's first axes and can be cut into tiles.
     pub can_tile: bool,
+    /// Whether points of different boxes may add to one entry.
+    pub collides: bool,
 }
 
 impl Routine {
@@ -139,7 +141,9 @@ impl Scratch {
 pub struct Points {
     /// The statement that the table is made from.
     pub check: Box<Check>,
-    /// The slots of the 32-bit columns: the index along each grid axis, then the point.
+    /// What the columns count: the grid's axes, the points, then any axes that are being swept.
+    pub axes: Vec<AxisId>,
+    /// The slots of those 32-bit columns.
     pub columns: Vec<usize>,
     /// The slot of the weights.
     pub weights: usize,

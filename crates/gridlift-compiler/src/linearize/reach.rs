@@ -12,22 +12,29 @@ use crate::cluster::{Cluster, Symbols, Write};
 pub(super) fn describe(frame: &mut Frame<'_>, cluster: &Cluster) -> bool {
     let symbols = frame.symbols;
     let tiled = symbols.equations.rank().min(TILED_AXES);
-    let leads_with_grid = (0..tiled).all(|axis| cluster.dims.get(axis).is_some_and(|dim| dim.var == Var::free(AxisId(axis))));
-    let reduces_first_axis = cluster.dims.len() == 1 && cluster.statements.iter().any(|it| matches!(it.write, Write::Reduce(_)));
-    let mut can_tile = tiled > 0 && leads_with_grid && !reduces_first_axis && (cluster.is_parallel() || cluster.points.is_some());
+    let leads_with_grid =
+        (0..tiled).all(|axis| cluster.dims.get(axis).is_some_and(|dim| dim.var == Var::free(AxisId(axis))));
+    let reduces_first_axis =
+        cluster.dims.len() == 1 && cluster.statements.iter().any(|it| matches!(it.write, Write::Reduce(_)));
+    let mut can_tile = tiled > 0
+        && leads_with_grid
+        && !reduces_first_axis
+        && (cluster.is_parallel() || cluster.points.is_some() && !collides(symbols, cluster));
 
     for nest in cluster.nests() {
         // How far a nest's points lie from the points of the cluster that own them.
-        let spread = std::array::from_fn(|axis| match (nest.dims.get(axis), sample_radius(symbols, cluster)) {
-            (Some(_), Some(radius)) if axis < tiled => [-radius, radius],
-            (Some(dim), None) if axis < tiled => {
-                let own = &cluster.dims[axis].range;
-                [dim.range.start - own.start, dim.range.end - own.end]
-            }
-            _ => [0; 2],
-        });
+        let spread =
+            std::array::from_fn(|axis| match (nest.dims.get(axis), sample_radius(symbols, cluster)) {
+                (Some(_), Some(radius)) if axis < tiled => [-radius, radius],
+                (Some(dim), None) if axis < tiled => {
+                    let own = &cluster.dims[axis].range;
+                    [dim.range.start - own.start, dim.range.end - own.end]
+                }
+                _ => [0; 2],
+            });
         let targets = nest.statements.iter().map(|statement| (statement.target.clone(), true));
-        for (access, writes) in loop_reads(symbols, nest).into_iter().map(|read| (read, false)).chain(targets) {
+        for (access, writes) in loop_reads(symbols, nest).into_iter().map(|read| (read, false)).chain(targets)
+        {
             if symbols.storage[access.field.0].rolling {
                 continue;
             }
@@ -36,7 +43,8 @@ pub(super) fn describe(frame: &mut Frame<'_>, cluster: &Cluster) -> bool {
             binding.touch = Some(binding.touch.map_or(touch, |known| known.union(touch)));
             if writes {
                 let footprint = footprint(symbols, nest, &access);
-                let has_ghosts = (0..access.at.len()).any(|at| symbols.folding_rules(access.field, at) != [None; 2]);
+                let has_ghosts =
+                    (0..access.at.len()).any(|at| symbols.folding_rules(access.field, at) != [None; 2]);
                 can_tile &= !has_ghosts || footprint != Footprint::Anywhere;
                 binding.written.push(footprint);
             }
@@ -45,10 +53,28 @@ pub(super) fn describe(frame: &mut Frame<'_>, cluster: &Cluster) -> bool {
     can_tile
 }
 
+/// Whether points of different boxes may add to one entry.
+pub(super) fn collides(symbols: &Symbols, cluster: &Cluster) -> bool {
+    let is_owned = |target: &Access| {
+        let follows = |axis| {
+            target.at.iter().any(|&at| symbols.exprs()[at].as_shift() == Some((Var::free(AxisId(axis)), 0)))
+        };
+        sample_radius(symbols, cluster).is_some()
+            || (0..symbols.equations.rank().min(TILED_AXES)).all(follows)
+    };
+    cluster
+        .statements
+        .iter()
+        .any(|it| it.write == Write::Scatter && !(cluster.points.is_some() && is_owned(&it.target)))
+}
+
 /// What the loops read, which leaves out what the prologue has read for them.
 fn loop_reads(symbols: &Symbols, nest: &Cluster) -> Vec<Access> {
     let is_leaf = |id| matches!(symbols.exprs()[id], Expr::Read(_) | Expr::Index(_));
-    let in_loops = symbols.varying(nest).into_iter().filter(|&(id, varies)| is_leaf(id) && (varies || nest.dims.is_empty()));
+    let in_loops = symbols
+        .varying(nest)
+        .into_iter()
+        .filter(|&(id, varies)| is_leaf(id) && (varies || nest.dims.is_empty()));
     nest.reads_under(symbols.exprs(), in_loops.map(|(id, _)| id))
 }
 
@@ -58,14 +84,23 @@ fn sample_radius(symbols: &Symbols, cluster: &Cluster) -> Option<i64> {
     Some(2 * interpolation.radius() as i64 - 1)
 }
 
-fn touch(symbols: &Symbols, nest: &Cluster, access: &Access, writes: bool, spread: [[i64; 2]; TILED_AXES]) -> Touch {
+fn touch(
+    symbols: &Symbols,
+    nest: &Cluster,
+    access: &Access,
+    writes: bool,
+    spread: [[i64; 2]; TILED_AXES],
+) -> Touch {
     let mut touch = Touch { writes, reach: Some([[0; 2]; TILED_AXES]), wraps: [false; TILED_AXES] };
     for (axis, spread) in spread.into_iter().enumerate().take(symbols.equations.rank()) {
         // Only where the axis has its own place in the field do all routines agree on what it means.
         let position = symbols.equations[access.field].axes.iter().position(|along| along.axis.0 == axis);
         let shift = position.and_then(|position| symbols.exprs()[access.at[position]].as_shift());
-        let is_near = |&(var, shift): &(Var, i64)| var == Var::free(AxisId(axis)) && shift.unsigned_abs() < 1 << 40;
-        let (Some(position), Some((_, shift)), Some(reach)) = (position, shift.filter(is_near), &mut touch.reach) else {
+        let is_near =
+            |&(var, shift): &(Var, i64)| var == Var::free(AxisId(axis)) && shift.unsigned_abs() < 1 << 40;
+        let (Some(position), Some((_, shift)), Some(reach)) =
+            (position, shift.filter(is_near), &mut touch.reach)
+        else {
             return Touch { reach: None, ..touch };
         };
         reach[axis] = spread.map(|side| side + shift);

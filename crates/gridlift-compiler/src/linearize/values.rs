@@ -44,13 +44,22 @@ impl<'a> Body<'a> {
         }
     }
 
-    pub(super) fn new(builder: Builder, symbols: &Symbols, nest: &'a Cluster, points: Option<&'a Points>) -> Self {
+    pub(super) fn new(
+        builder: Builder,
+        symbols: &Symbols,
+        nest: &'a Cluster,
+        points: Option<&'a Points>,
+    ) -> Self {
         let exprs = symbols.exprs();
         let mut heights = FxHashMap::default();
         for id in exprs.reachable(nest.values()) {
-            heights.insert(id, exprs[id].operands().iter().map(|operand| heights[operand] + 1).max().unwrap_or(0));
+            heights.insert(
+                id,
+                exprs[id].operands().iter().map(|operand| heights[operand] + 1).max().unwrap_or(0),
+            );
         }
-        let mut body = Self { builder, dims: &nest.dims, points, is_prologue: false, heights, ..Self::prologue() };
+        let mut body =
+            Self { builder, dims: &nest.dims, points, is_prologue: false, heights, ..Self::prologue() };
         body.precision = nest.precision;
         if !nest.dims.is_empty() {
             body.varying = symbols.varying(nest);
@@ -64,7 +73,12 @@ impl<'a> Body<'a> {
         (!self.slots.is_empty()).then(|| self.builder.finish())
     }
 
-    pub(super) fn statements(mut self, nest: &Cluster, frame: &mut Frame<'_>, prologue: &mut Body<'_>) -> Kernel {
+    pub(super) fn statements(
+        mut self,
+        nest: &Cluster,
+        frame: &mut Frame<'_>,
+        prologue: &mut Body<'_>,
+    ) -> Kernel {
         for statement in &nest.statements {
             // An earlier statement may have changed what a node reads.
             self.values.clear();
@@ -133,7 +147,9 @@ impl<'a> Body<'a> {
     /// The factors of `id`, if it is a product that only one sum uses.
     fn factors(&self, exprs: &Exprs, id: ExprId) -> Option<[ExprId; 2]> {
         match exprs[id] {
-            Expr::Binary(Binary::Mul, a, b) if self.uses.get(&id) == Some(&1) && self.varying[&id] => Some([a, b]),
+            Expr::Binary(Binary::Mul, a, b) if self.uses.get(&id) == Some(&1) && self.varying[&id] => {
+                Some([a, b])
+            }
             _ => None,
         }
     }
@@ -154,18 +170,33 @@ impl<'a> Body<'a> {
     /// The nodes that the operation for `id` takes, looking through those that merge into it.
     fn inputs(&self, exprs: &Exprs, id: ExprId) -> SmallVec<[ExprId; 4]> {
         match exprs[id] {
-            Expr::Binary(Binary::Add | Binary::Sub, c, product) if let Some([a, b]) = self.factors(exprs, product) => smallvec![c, a, b],
-            Expr::Binary(Binary::Add | Binary::Sub, product, c) if let Some([a, b]) = self.factors(exprs, product) => smallvec![c, a, b],
-            Expr::Select(test, then, otherwise) if let Some((a, _, b)) = self.comparison(exprs, test) => smallvec![a, b, then, otherwise],
+            Expr::Binary(Binary::Add | Binary::Sub, c, product)
+                if let Some([a, b]) = self.factors(exprs, product) =>
+            {
+                smallvec![c, a, b]
+            }
+            Expr::Binary(Binary::Add | Binary::Sub, product, c)
+                if let Some([a, b]) = self.factors(exprs, product) =>
+            {
+                smallvec![c, a, b]
+            }
+            Expr::Select(test, then, otherwise) if let Some((a, _, b)) = self.comparison(exprs, test) => {
+                smallvec![a, b, then, otherwise]
+            }
             ref node => node.operands().into_iter().collect(),
         }
     }
 
     fn node(&mut self, id: ExprId, frame: &mut Frame<'_>) -> Value {
         let exprs = frame.symbols.exprs();
-        let ty = if matches!(exprs[id], Expr::Binary(Binary::Accumulate, ..)) { Type::F64 } else { self.precision };
+        let ty = if matches!(exprs[id], Expr::Binary(Binary::Accumulate, ..)) {
+            Type::F64
+        } else {
+            self.precision
+        };
         let inputs = self.inputs(exprs, id);
-        let inputs: SmallVec<[Value; 4]> = inputs.iter().map(|input| self.builder.convert(self.values[input], ty)).collect();
+        let inputs: SmallVec<[Value; 4]> =
+            inputs.iter().map(|input| self.builder.convert(self.values[input], ty)).collect();
         let builder = &mut self.builder;
         match (&exprs[id], &inputs[..]) {
             (Expr::Const(number), []) => builder.float(ty, number.get()),
@@ -180,7 +211,8 @@ impl<'a> Body<'a> {
             (&Expr::Unary(op, _), &[a]) => unary(builder, op, a),
             (&Expr::Binary(op, _, right), &[c, a, b]) => {
                 let (subtracts, product_is_right) = (op == Binary::Sub, self.factors(exprs, right).is_some());
-                let (negate_product, negate_addend) = (subtracts && product_is_right, subtracts && !product_is_right);
+                let (negate_product, negate_addend) =
+                    (subtracts && product_is_right, subtracts && !product_is_right);
                 self.builder.push(Op::MulAdd { a, b, c, negate_product, negate_addend }, ty)
             }
             (&Expr::Binary(op, _, right), &[a, b]) => match self.comparison(exprs, id) {
@@ -227,13 +259,17 @@ fn binary(builder: &mut Builder, op: Binary, a: Value, b: Value, constant_b: Opt
         Binary::Div => builder.binary(kernel::Binary::Div, a, b),
         Binary::Rem => builder.rem(a, b),
         Binary::Pow => match constant_b {
-            Some(power) if power.fract() == 0.0 && power.abs() <= LARGEST_MULTIPLIED_POWER => whole_power(builder, a, power as i32),
+            Some(power) if power.fract() == 0.0 && power.abs() <= LARGEST_MULTIPLIED_POWER => {
+                whole_power(builder, a, power as i32)
+            }
             _ => builder.pow(a, b),
         },
         Binary::Atan2 => builder.atan2(a, b),
         Binary::Min => builder.min(a, b),
         Binary::Max => builder.max(a, b),
-        Binary::Less | Binary::LessEqual | Binary::Equal | Binary::NotEqual => unreachable!("comparisons select"),
+        Binary::Less | Binary::LessEqual | Binary::Equal | Binary::NotEqual => {
+            unreachable!("comparisons select")
+        }
     }
 }
 
@@ -246,7 +282,8 @@ fn whole_power(builder: &mut Builder, base: Value, power: i32) -> Value {
         0 => builder.float(builder.type_of(base), 1.0),
         1 => base,
         _ => {
-            let (a, b) = (whole_power(builder, base, power / 2), whole_power(builder, base, power - power / 2));
+            let (a, b) =
+                (whole_power(builder, base, power / 2), whole_power(builder, base, power - power / 2));
             builder.binary(kernel::Binary::Mul, a, b)
         }
     }

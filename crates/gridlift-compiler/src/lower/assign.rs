@@ -30,7 +30,8 @@ impl Lowering<'_> {
         let exprs = self.symbols.exprs_mut();
         sort_like(&mut dims, &vars_in(exprs, target.indices()));
 
-        let is_shift_of = |var| target.at.iter().any(|&index| exprs[index].as_shift().is_some_and(|s| s.0 == var));
+        let is_shift_of =
+            |var| target.at.iter().any(|&index| exprs[index].as_shift().is_some_and(|s| s.0 == var));
         let collides = update == Update::Add && !dims.iter().all(|dim| is_shift_of(dim.var));
         if update == Update::Add && !collides {
             let old = exprs.add(Expr::Read(target.clone()));
@@ -41,7 +42,8 @@ impl Lowering<'_> {
         let mut cluster = Cluster::new(context.nest(&dims), Assignment { target, write, value }, precision);
 
         let reads = cluster.reads(self.symbols.exprs());
-        if !reads.iter().all(|read| self.symbols.can_interleave(&cluster.statements[0], read, &cluster.dims)) {
+        if !reads.iter().all(|read| self.symbols.can_interleave(&cluster.statements[0], read, &cluster.dims))
+        {
             let element = self.symbols.storage[cluster.statements[0].target.field.0].element;
             let next = self.symbols.temporary("next", element, &dims);
             cluster.statements[0].value = self.symbols.exprs_mut().add(Expr::Read(next.clone()));
@@ -75,8 +77,11 @@ impl Lowering<'_> {
         let statement = &mut cluster.statements[0];
         for (position, along) in fields[statement.target.field.0].axes.iter().enumerate() {
             let var = Var::free(along.axis);
-            let is_unused = equations.axes[along.axis.0].kind == AxisKind::Grid && cluster.dims.iter().all(|dim| dim.var != var);
-            let Some(fixed) = exprs[statement.target.at[position]].as_constant().filter(|_| is_unused) else { continue };
+            let is_unused = equations.axes[along.axis.0].kind == AxisKind::Grid
+                && cluster.dims.iter().all(|dim| dim.var != var);
+            let Some(fixed) = exprs[statement.target.at[position]].as_constant().filter(|_| is_unused) else {
+                continue;
+            };
             if !(0..self.symbols.lengths[along.axis.0]).contains(&fixed) {
                 continue;
             }
@@ -105,13 +110,18 @@ impl Lowering<'_> {
     /// Writes out a scatter's loop over the corners of a cell, so that the cells become the lanes.
     fn unroll_short_row(&mut self, cluster: &mut Cluster) {
         let is_nested = cluster.dims.len() > 1;
-        let Some(row) = cluster.dims.pop_if(|row| is_nested && row.len() <= LONGEST_UNROLLED && !row.narrows) else {
+        let Some(row) = cluster.dims.pop_if(|row| is_nested && row.len() <= LONGEST_UNROLLED && !row.narrows)
+        else {
             return;
         };
         let exprs = self.symbols.exprs_mut();
         let Assignment { target, write, value } = cluster.statements.remove(0);
         for pass in passes(exprs, &[row]) {
-            cluster.statements.push(Assignment { target: pass.access(exprs, &target), write, value: pass.expr(exprs, value) });
+            cluster.statements.push(Assignment {
+                target: pass.access(exprs, &target),
+                write,
+                value: pass.expr(exprs, value),
+            });
         }
     }
 }

@@ -25,9 +25,14 @@ use crate::tree::{Check, Node, Phases};
 
 type Block = Vec<Node<Cluster>>;
 
-pub(crate) fn lower(equations: &Equations, geometry: &Geometry, precision: Type) -> Result<Clusters, Diagnostic> {
+pub(crate) fn lower(
+    equations: &Equations,
+    geometry: &Geometry,
+    precision: Type,
+) -> Result<Clusters, Diagnostic> {
     let storage = equations.fields.iter().map(|field| {
-        let extents = field.axes.iter().map(|axis| geometry.extent(equations, axis)).collect::<Result<_, _>>()?;
+        let extents =
+            field.axes.iter().map(|axis| geometry.extent(equations, axis)).collect::<Result<_, _>>()?;
         let element = match field.kind {
             FieldKind::Scalar => Type::F64,
             FieldKind::Table => Type::I32,
@@ -52,7 +57,8 @@ pub(crate) fn lower(equations: &Equations, geometry: &Geometry, precision: Type)
     let before = lowering.block(&equations.before, &context);
     let after = lowering.block(&equations.after, &context);
     context.repeats = true;
-    let step = equations.time_loop.as_ref().map_or_else(Vec::new, |steps| lowering.block(&steps.body, &context));
+    let step =
+        equations.time_loop.as_ref().map_or_else(Vec::new, |steps| lowering.block(&steps.body, &context));
     let phases = Phases { before, setup: Vec::new(), step, after };
     Ok(Clusters { symbols: lowering.symbols, phases, notes: lowering.notes })
 }
@@ -120,7 +126,9 @@ impl Lowering<'_> {
                 let (target, value) = (self.specialize_access(target), self.specialize(*value));
                 self.assign(target, *update, value, dims, context, block);
             }
-            StatementKind::Inject { .. } | StatementKind::Sample { .. } => self.points(statement, context, block),
+            StatementKind::Inject { .. } | StatementKind::Sample { .. } => {
+                self.points(statement, context, block)
+            }
             StatementKind::On { ranges, body } => {
                 block.push(Node::Check(self.check(statement, context)));
                 self.on(statement, ranges, body, context, block);
@@ -139,7 +147,8 @@ impl Lowering<'_> {
             }
             StatementKind::If { condition, then, otherwise } => {
                 let condition = self.condition(statement, *condition, context, block);
-                let inner = Context { uncertain: context.uncertain || !context.sweeps.is_empty(), ..context.clone() };
+                let inner =
+                    Context { uncertain: context.uncertain || !context.sweeps.is_empty(), ..context.clone() };
                 let [then, otherwise] = [then, otherwise].map(|branch| self.block(branch, &inner));
                 block.push(Node::If { condition, then, otherwise });
             }
@@ -169,7 +178,8 @@ impl Lowering<'_> {
                 Some(known) => inner.ranges[axis.0] = intersection(&known, &inner.ranges[axis.0]),
                 None => {
                     let name = &self.symbols.equations[axis].name;
-                    self.notes.push(format!("domains: a range of `{name}` is not merged: only the run knows it"));
+                    self.notes
+                        .push(format!("domains: a range of `{name}` is not merged: only the run knows it"));
                     inner.uncertain = true;
                     inner.narrowed.push(axis);
                     left_to_run.push((axis, range, swept));
@@ -183,7 +193,13 @@ impl Lowering<'_> {
     }
 
     /// Stores a condition in a scalar, for the run to branch on.
-    fn condition(&mut self, statement: &Statement, value: ExprId, context: &Context, block: &mut Block) -> FieldId {
+    fn condition(
+        &mut self,
+        statement: &Statement,
+        value: ExprId,
+        context: &Context,
+        block: &mut Block,
+    ) -> FieldId {
         block.push(Node::Check(self.check(statement, context)));
         let (flag, value) = (self.symbols.temporary("condition", Type::F64, &[]), self.specialize(value));
         self.assign(flag.clone(), Update::Set, value, Vec::new(), context, block);
@@ -222,7 +238,8 @@ impl Lowering<'_> {
             }
         }
         let any = |test: &dyn Fn(&Term) -> bool| indices.iter().any(|&index| any_term(exprs, index, test));
-        let anchored = any(&|term| matches!(term, Term::Scalar(field) if self.symbols.equations[*field].written));
+        let anchored =
+            any(&|term| matches!(term, Term::Scalar(field) if self.symbols.equations[*field].written));
         let once = !(context.uncertain || anchored || any(&|term| *term == Term::Step));
         Box::new(Check { statement, ranges: context.ranges.clone(), once, anchored })
     }

@@ -10,13 +10,15 @@ use gridlift_lang::ir::{
 use super::{Block, Context, Lowering};
 use crate::cluster::{Assignment, Cluster, Dim, Write};
 use crate::rewrite::rewrite;
-use crate::tree::Node;
+use crate::tree::{Check, Node};
 
 impl Lowering<'_> {
     pub(super) fn points(&mut self, statement: &Statement, context: &Context, block: &mut Block) {
         let (target, points, value, staggered) = match &statement.kind {
             StatementKind::Inject { target, points, value } => (target, *points, *value, None),
-            StatementKind::Sample { target, value, staggered } => (target, target.field, *value, Some(staggered)),
+            StatementKind::Sample { target, value, staggered } => {
+                (target, target.field, *value, Some(staggered))
+            }
             _ => unreachable!("only `inject` and `sample` have points"),
         };
         let sparse = &self.symbols.equations[points];
@@ -38,9 +40,15 @@ impl Lowering<'_> {
             let range = -outside..self.symbols.lengths[axis] + outside;
             Dim { var: Var::free(AxisId(axis)), range, order: Loop::Independent, narrows: false }
         };
-        let dims = (0..self.symbols.equations.rank()).map(around).chain([each_point]).collect();
-        let mut cluster = Cluster::new(dims, Assignment { target, write: Write::Scatter, value }, self.symbols.precision);
-        cluster.points = Some(self.check(statement, context));
+        let dims = (0..self.symbols.equations.rank())
+            .map(around)
+            .chain([each_point])
+            .chain(context.sweeps.clone())
+            .collect();
+        let mut cluster =
+            Cluster::new(dims, Assignment { target, write: Write::Scatter, value }, self.symbols.precision);
+        let check = self.check(statement, context);
+        cluster.points = Some(Box::new(Check { once: check.once && context.sweeps.is_empty(), ..*check }));
         block.push(Node::Cluster(cluster));
     }
 
@@ -56,9 +64,14 @@ impl Lowering<'_> {
         levels.sort_unstable();
         levels.dedup();
         levels.into_iter().fold(value, |value, level| {
-            let (axes, storage) = (self.symbols.equations[field].axes.clone(), self.symbols.storage[field.0].clone());
+            let (axes, storage) =
+                (self.symbols.equations[field].axes.clone(), self.symbols.storage[field.0].clone());
             let dims: Vec<_> = (axes.iter().zip(&storage.extents))
-                .map(|(along, extent)| Dim { range: extent.clone(), narrows: false, ..context.dim(Var::free(along.axis)) })
+                .map(|(along, extent)| Dim {
+                    range: extent.clone(),
+                    narrows: false,
+                    ..context.dim(Var::free(along.axis))
+                })
                 .collect();
             let copy = self.symbols.temporary("snapshot", storage.element, &dims);
             self.symbols.equations.fields[copy.field.0].axes = axes;

@@ -15,7 +15,12 @@ use crate::tree::Node;
 
 impl Lowering<'_> {
     /// `value` with each reduction in it computed into `block`.
-    pub(super) fn extract_reductions(&mut self, value: ExprId, context: &Context, block: &mut Block) -> ExprId {
+    pub(super) fn extract_reductions(
+        &mut self,
+        value: ExprId,
+        context: &Context,
+        block: &mut Block,
+    ) -> ExprId {
         let nodes = self.symbols.exprs().reachable([value]);
         if !nodes.iter().any(|&id| matches!(self.symbols.exprs()[id], Expr::Reduce(..))) {
             return value;
@@ -27,7 +32,8 @@ impl Lowering<'_> {
                     let is_free = |var: &Var| !bound.contains(var) && !context.is_swept(*var);
                     let exprs = self.symbols.exprs();
                     let indices = exprs.reachable([body]).into_iter().flat_map(|id| indices_of(&exprs[id]));
-                    let free = vars_in(exprs, indices).into_iter().filter(is_free).map(|var| context.dim(var));
+                    let free =
+                        vars_in(exprs, indices).into_iter().filter(is_free).map(|var| context.dim(var));
                     let bound = bound.iter().map(|&var| context.dim(var)).collect();
                     self.reduce(op, body, free.collect(), bound, context, block)
                 }
@@ -55,7 +61,10 @@ impl Lowering<'_> {
         }
         if count <= LONGEST_UNROLLED && bound.iter().all(|dim| !dim.narrows) {
             let terms: Vec<_> = passes(exprs, &bound).iter().map(|pass| pass.expr(exprs, body)).collect();
-            return terms.into_iter().reduce(|total, term| exprs.binary(op.step(), total, term)).unwrap_or(identity);
+            return terms
+                .into_iter()
+                .reduce(|total, term| exprs.binary(op.step(), total, term))
+                .unwrap_or(identity);
         }
 
         // The loops follow the storage of the read that has the most of them.
@@ -79,7 +88,8 @@ impl Lowering<'_> {
             let total = self.symbols.temporary("total", element, &free);
             let so_far = self.symbols.exprs_mut().add(Expr::Read(total.clone()));
             let next = self.symbols.exprs_mut().binary(op.step(), so_far, body);
-            let in_order = |dim: &Dim| Dim { order: if is_bound(dim) { Loop::Up } else { dim.order }, ..dim.clone() };
+            let in_order =
+                |dim: &Dim| Dim { order: if is_bound(dim) { Loop::Up } else { dim.order }, ..dim.clone() };
             emit(self, &free, &total, Write::Set, identity);
             emit(self, &dims.iter().map(in_order).collect::<Vec<_>>(), &total, Write::Set, next);
             return so_far;
@@ -136,7 +146,10 @@ impl Lowering<'_> {
         for position in 0..cluster.dims.len() {
             let free = Var::free(cluster.dims[position].var.axis);
             if cluster.dims.iter().all(|dim| dim.var != free) {
-                renames.0.push((std::mem::replace(&mut cluster.dims[position].var, free), exprs.term(Term::Var(free))));
+                renames.0.push((
+                    std::mem::replace(&mut cluster.dims[position].var, free),
+                    exprs.term(Term::Var(free)),
+                ));
             }
         }
         let statement = &mut cluster.statements[0];

@@ -31,16 +31,24 @@ pub(crate) fn trim_copies(clusters: &mut Clusters) {
         let level = &copy.statements[0].target;
         let whole: Region = copy.dims.iter().map(|dim| dim.range.clone()).collect();
         let pieces = visible_pieces(symbols, level, whole.clone(), &accesses).unwrap_or(vec![whole]);
-        clusters.notes.push(format!("copies: {} boxes of the copy of `{}` remain", pieces.len(), symbols.name(level.field)));
-        let is_only_copy = (opening.iter().enumerate())
-            .all(|(other, node)| other == position || node.clusters().iter().all(|copy| !copy.writes(level.field)));
+        clusters.notes.push(format!(
+            "copies: {} boxes of the copy of `{}` remain",
+            pieces.len(),
+            symbols.name(level.field)
+        ));
+        let is_only_copy = (opening.iter().enumerate()).all(|(other, node)| {
+            other == position || node.clusters().iter().all(|copy| !copy.writes(level.field))
+        });
         for piece in pieces {
             let mut writes = accesses.iter().flat_map(|node| &node.writes);
-            let changes = writes.any(|(target, region)| target.field == level.field && overlap(region, &piece));
+            let changes =
+                writes.any(|(target, region)| target.field == level.field && overlap(region, &piece));
             let dims = copy.dims.iter().zip(piece).map(|(dim, range)| Dim { range, ..dim.clone() }).collect();
             let node = Node::Cluster(Cluster { dims, ..copy.clone() });
             trimmed.push(match symbols.equations[level.field].time {
-                Time::Circular { depth } if is_only_copy && !changes => Node::Opening { steps: depth as u64 + 1, body: vec![node] },
+                Time::Circular { depth } if is_only_copy && !changes => {
+                    Node::Opening { steps: depth as u64 + 1, body: vec![node] }
+                }
                 _ => node,
             });
         }
@@ -95,12 +103,20 @@ fn fills_its_box(symbols: &Symbols, cluster: &Cluster) -> bool {
 }
 
 /// The parts of `whole` that are read before they are overwritten, or are never overwritten.
-fn visible_pieces(symbols: &Symbols, level: &Access, whole: Region, step: &[Accesses]) -> Option<Vec<Region>> {
+fn visible_pieces(
+    symbols: &Symbols,
+    level: &Access,
+    whole: Region,
+    step: &[Accesses],
+) -> Option<Vec<Region>> {
     let (mut undecided, mut visible) = (vec![whole], Vec::new());
     for node in step {
-        for (_, read) in node.reads.iter().filter(|(read, _)| symbols.same_buffer(read, level) != Some(false)) {
+        for (_, read) in node.reads.iter().filter(|(read, _)| symbols.same_buffer(read, level) != Some(false))
+        {
             let touched = undecided.iter().filter(|piece| overlap(piece, read));
-            visible.extend(touched.map(|piece| piece.iter().zip(read).map(|(a, b)| intersection(a, b)).collect()));
+            visible.extend(
+                touched.map(|piece| piece.iter().zip(read).map(|(a, b)| intersection(a, b)).collect()),
+            );
             undecided = subtract(undecided, read);
         }
         for (target, written) in node.writes.iter().filter(|_| node.overwrites) {

@@ -29,7 +29,9 @@ fn factorize_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
     let mut nodes = exprs.reachable(cluster.values());
     for id in nodes.iter().rev() {
         if uses.contains_key(id) && varying[id] {
-            smooth_operands(&exprs[*id]).into_iter().for_each(|operand| *uses.entry(operand).or_default() += 1);
+            smooth_operands(&exprs[*id])
+                .into_iter()
+                .for_each(|operand| *uses.entry(operand).or_default() += 1);
         }
     }
     nodes.retain(|id| uses.contains_key(id));
@@ -52,7 +54,8 @@ fn factorize_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
 fn smooth_operands(node: &Expr) -> SmallVec<[ExprId; 3]> {
     use Binary::{Equal, Less, LessEqual, NotEqual, Rem};
     match *node {
-        Expr::Unary(Unary::Floor | Unary::Sign, _) | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => smallvec![],
+        Expr::Unary(Unary::Floor | Unary::Sign, _)
+        | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => smallvec![],
         Expr::Select(_, then, otherwise) => smallvec![then, otherwise],
         Expr::Binary(Binary::Pow, base, _) => smallvec![base],
         _ => node.operands(),
@@ -93,10 +96,14 @@ impl Weight {
         };
         match exprs[id] {
             Expr::Const(number) => Self { number: number.get(), ..Self::ONE },
-            Expr::Unary(Unary::Neg, a) if depth > 0 => product(part(a), Self { number: -1.0, ..Self::ONE }, 1),
+            Expr::Unary(Unary::Neg, a) if depth > 0 => {
+                product(part(a), Self { number: -1.0, ..Self::ONE }, 1)
+            }
             Expr::Binary(Binary::Mul, a, b) if depth > 0 => product(part(a), part(b), 1),
             Expr::Binary(Binary::Div, a, b) if depth > 0 => product(part(a), part(b), -1),
-            Expr::Binary(Binary::Pow, a, b) if depth > 0 && exprs.as_constant(b) == Some(2.0) => product(part(a), part(a), 1),
+            Expr::Binary(Binary::Pow, a, b) if depth > 0 && exprs.as_constant(b) == Some(2.0) => {
+                product(part(a), part(a), 1)
+            }
             _ => Self { number: 1.0, scale: smallvec![(id, 1)] },
         }
     }
@@ -196,10 +203,13 @@ impl Algebra<'_> {
             return sum.remove(0);
         }
         let groups = self.group(&sum);
-        let has_one_scale = sum.iter().all(|term| term.value.is_some() && term.weight.scale == sum[0].weight.scale);
+        let has_one_scale =
+            sum.iter().all(|term| term.value.is_some() && term.weight.scale == sum[0].weight.scale);
         let commonest = groups.iter().rev().max_by_key(|(_, values)| values.len()).filter(|_| has_one_scale);
         let weight = match commonest {
-            Some(((number, scale), _)) if number.get().is_normal() => Weight { number: number.get(), scale: scale.clone() },
+            Some(((number, scale), _)) if number.get().is_normal() => {
+                Weight { number: number.get(), scale: scale.clone() }
+            }
             _ => Weight::ONE,
         };
         Term { value: Some(self.emit(scaled(sum, &weight, -1))), weight }

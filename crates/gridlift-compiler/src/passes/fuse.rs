@@ -34,7 +34,8 @@ fn fuse_block(symbols: &Symbols, block: &mut Vec<Node<Cluster>>, notes: &mut Vec
             if let Some(Node::Cluster(earlier)) = block.last_mut()
                 && have_one_space(earlier, later)
             {
-                let names = [&*earlier, &*later].map(|it| symbols.name(it.statements.last().expect("a statement").target.field));
+                let names = [&*earlier, &*later]
+                    .map(|it| symbols.name(it.statements.last().expect("a statement").target.field));
                 let [first, second] = names;
                 if let Some(reason) = obstacle(symbols, earlier, &earlier_reads, later, &reads) {
                     notes.push(format!("fuse: `{second}` does not join `{first}`: {reason}"));
@@ -65,17 +66,23 @@ fn obstacle(
     let targets = |cluster: &Cluster| cluster.statements.iter().map(|s| s.target.clone()).collect::<Vec<_>>();
     let (earlier_targets, later_targets) = (targets(earlier), targets(later));
     let conflict = |writer: &Cluster, others: &[Access], verb: &str| {
-        let blocks = |other: &&Access| !writer.statements.iter().all(|s| symbols.can_interleave(s, other, &writer.dims));
+        let blocks = |other: &&Access| {
+            !writer.statements.iter().all(|s| symbols.can_interleave(s, other, &writer.dims))
+        };
         others.iter().find(blocks).map(|other| format!("{verb} `{}`", symbols.equations.show_access(other)))
     };
-    let scatters = |cluster: &Cluster| cluster.statements.iter().any(|statement| statement.write == Write::Scatter);
+    let scatters =
+        |cluster: &Cluster| cluster.statements.iter().any(|statement| statement.write == Write::Scatter);
     let accesses = [earlier_reads, later_reads, &earlier_targets, &later_targets].into_iter().flatten();
-    let streams: FxHashSet<_> = accesses.filter(|it| !it.at.is_empty()).map(|it| (it.field, it.level)).collect();
+    let streams: FxHashSet<_> =
+        accesses.filter(|it| !it.at.is_empty()).map(|it| (it.field, it.level)).collect();
     conflict(earlier, later_reads, "it needs other points' values of")
         .or_else(|| conflict(later, earlier_reads, "it would overwrite"))
         .or_else(|| conflict(earlier, &later_targets, "they write in different orders to"))
         .or_else(|| (scatters(earlier) != scatters(later)).then(|| "only one of them can use threads".into()))
-        .or_else(|| (streams.len() > MOST_STREAMS).then(|| format!("together they stream {} arrays", streams.len())))
+        .or_else(|| {
+            (streams.len() > MOST_STREAMS).then(|| format!("together they stream {} arrays", streams.len()))
+        })
 }
 
 /// Whether the body of a sweep is one loop nest that can take all its passes in one call.
@@ -83,23 +90,28 @@ fn fits_in_kernel(symbols: &Symbols, body: &[Node<Cluster>]) -> bool {
     let mut work = body.iter().filter(|node| !matches!(node, Node::Check(check) if !check.anchored));
     match (work.next(), work.next()) {
         (Some(Node::Sweep { in_kernel, range, .. }), None) => {
-            let moves = |index| any_term(symbols.exprs(), index, |term| {
-                matches!(term, Term::Var(_) | Term::Scalar(_))
-            });
+            let moves = |index| {
+                any_term(symbols.exprs(), index, |term| matches!(term, Term::Var(_) | Term::Scalar(_)))
+            };
             *in_kernel && !moves(range.start) && !moves(range.end)
         }
         (Some(Node::Cluster(cluster)), None) => {
             // Ghost entries are refreshed between calls, so within one they would be stale.
-            let has_ghosts = |field: FieldId, rank| (0..rank).any(|at| symbols.folding_rules(field, at) != [None; 2]);
+            let has_ghosts =
+                |field: FieldId, rank| (0..rank).any(|at| symbols.folding_rules(field, at) != [None; 2]);
             let reads = cluster.reads(symbols.exprs());
             let is_plain = |target: &Access| {
                 let mut own = reads.iter().filter(|read| read.field == target.field);
                 let mut lines = cluster.dims.iter().filter(|dim| dim.order == Loop::Independent);
-                let is_own_line = |var| target.at.iter().any(|&at| symbols.exprs()[at].as_shift().is_some_and(|s| s.0 == var));
+                let is_own_line = |var| {
+                    target.at.iter().any(|&at| symbols.exprs()[at].as_shift().is_some_and(|s| s.0 == var))
+                };
                 let in_line = lines.all(|dim| is_own_line(dim.var));
-                in_line && !(has_ghosts(target.field, target.at.len()) && own.any(|read| read.at != target.at))
+                in_line
+                    && !(has_ghosts(target.field, target.at.len()) && own.any(|read| read.at != target.at))
             };
-            cluster.points.is_none() && cluster.statements.iter().all(|s| s.write == Write::Set && is_plain(&s.target))
+            cluster.points.is_none()
+                && cluster.statements.iter().all(|s| s.write == Write::Set && is_plain(&s.target))
         }
         _ => false,
     }

@@ -41,13 +41,15 @@ struct Hoister<'a> {
 impl Hoister<'_> {
     /// Rewrites `clusters`, and gives the clusters that must run before them all.
     fn hoist_from(&mut self, mut clusters: Vec<&mut Cluster>, repeats: bool) -> Vec<Node<Cluster>> {
-        let written: FxHashSet<FieldId> = clusters.iter().flat_map(|it| &it.statements).map(|s| s.target.field).collect();
+        let written: FxHashSet<FieldId> =
+            clusters.iter().flat_map(|it| &it.statements).map(|s| s.target.field).collect();
         clusters.retain(|cluster| cluster.points.is_none() && !cluster.dims.is_empty());
         let roots: Vec<_> = clusters.iter().flat_map(|cluster| cluster.values()).collect();
         let places = classify(self.symbols.exprs_mut(), &roots);
         let exprs = self.symbols.exprs();
         let changes = taint(exprs, roots, |node| {
-            let changes = |term: &Term| matches!(term, Term::Scalar(s) if written.contains(s)) || *term == Term::Step;
+            let changes =
+                |term: &Term| matches!(term, Term::Scalar(s) if written.contains(s)) || *term == Term::Step;
             matches!(node, Expr::Read(access) if written.contains(&access.field))
                 || indices_of(node).into_iter().any(|index| any_term(exprs, index, changes))
         });
@@ -57,15 +59,21 @@ impl Hoister<'_> {
         let mut whole_fields = FxHashSet::default();
         let most_whole_fields = self.spare_arrays();
         for (position, cluster) in clusters.iter().enumerate() {
-            let (mut pending, mut seen): (Vec<_>, FxHashSet<_>) = (cluster.values().collect(), FxHashSet::default());
+            let (mut pending, mut seen): (Vec<_>, FxHashSet<_>) =
+                (cluster.values().collect(), FxHashSet::default());
             while let Some(id) = pending.pop() {
                 let place = &places[&id];
                 if place.anchor.is_empty() || !seen.insert(id) {
                     continue;
                 }
                 let has_room = whole_fields.len() < most_whole_fields || whole_fields.contains(&place.class);
-                let is_table = place.anchor.len() < cluster.dims.len() || repeats && place.anchor.len() == 1 && place.loads == 0;
-                let pays = if is_table { place.work > 0 } else { repeats && has_room && place.work >= WORK_OF_A_STREAM };
+                let is_table = place.anchor.len() < cluster.dims.len()
+                    || repeats && place.anchor.len() == 1 && place.loads == 0;
+                let pays = if is_table {
+                    place.work > 0
+                } else {
+                    repeats && has_room && place.work >= WORK_OF_A_STREAM
+                };
                 if pays && !changes[&id] && is_near(place) {
                     whole_fields.extend((!is_table).then_some(place.class));
                     chosen.entry((place.class, cluster.precision)).or_default().push((id, position));
@@ -95,9 +103,13 @@ impl Hoister<'_> {
             let statement = Assignment { target, write: Write::Set, value: family.definition };
             hoisted.push(Cluster::new(dims, statement, precision));
         }
-        for (cluster, replacements) in clusters.iter_mut().zip(replacements).filter(|(_, some)| !some.is_empty()) {
+        for (cluster, replacements) in
+            clusters.iter_mut().zip(replacements).filter(|(_, some)| !some.is_empty())
+        {
             for statement in &mut cluster.statements {
-                statement.value = rewrite(self.symbols.exprs_mut(), statement.value, |_, id, _| replacements.get(&id).copied());
+                statement.value = rewrite(self.symbols.exprs_mut(), statement.value, |_, id, _| {
+                    replacements.get(&id).copied()
+                });
             }
         }
         // They read nothing that each other writes, so those over one box can share their loads.
@@ -112,7 +124,10 @@ impl Hoister<'_> {
     fn spare_arrays(&self) -> usize {
         let fields = self.symbols.equations.fields.iter().zip(&self.symbols.storage);
         let rank = self.symbols.equations.rank().max(1);
-        let declared: usize = fields.filter(|(field, _)| !field.local && field.axes.len() >= rank).map(|(_, it)| it.slots).sum();
+        let declared: usize = fields
+            .filter(|(field, _)| !field.local && field.axes.len() >= rank)
+            .map(|(_, it)| it.slots)
+            .sum();
         (declared * 2 / 5).max(1)
     }
 }

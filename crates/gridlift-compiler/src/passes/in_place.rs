@@ -16,20 +16,26 @@ pub(crate) fn step_in_place(clusters: &mut Clusters) {
         for cluster in node.clusters() {
             let is_nested = !matches!(node, Node::Cluster(_));
             let writes = cluster.statements.iter().map(|statement| (statement.target.clone(), true));
-            for (access, writes) in cluster.reads(symbols.exprs()).into_iter().map(|read| (read, false)).chain(writes) {
+            for (access, writes) in
+                cluster.reads(symbols.exprs()).into_iter().map(|read| (read, false)).chain(writes)
+            {
                 uses[access.field.0].push(Use { access, writes, cluster, position, is_nested });
             }
         }
     }
     let mut self_copies = Vec::new();
     for (field, uses) in uses.iter().enumerate().map(|(field, uses)| (FieldId(field), uses)) {
-        let (Time::Circular { depth }, false) = (symbols.equations[field].time, symbols.equations[field].local) else {
+        let (Time::Circular { depth }, false) =
+            (symbols.equations[field].time, symbols.equations[field].local)
+        else {
             continue;
         };
         let name = symbols.name(field);
         if let Some(obstacle) = obstacle(symbols, uses, depth) {
             let (access, slots) = (symbols.equations.show_access(obstacle), depth + 2);
-            notes.push(format!("in-place: `{name}` needs {slots} slots: `{access}` is used after the new level is written"));
+            notes.push(format!(
+                "in-place: `{name}` needs {slots} slots: `{access}` is used after the new level is written"
+            ));
             continue;
         }
         notes.push(format!("in-place: `{name}` overwrites its oldest level"));
@@ -59,7 +65,9 @@ struct Use<'a> {
 fn obstacle<'a>(symbols: &Symbols, uses: &'a [Use<'a>], depth: usize) -> Option<&'a Access> {
     let sign = symbols.equations.direction().sign();
     let at_level = |offset: i64| {
-        uses.iter().filter(move |it| it.access.level.and_then(|level| symbols.exprs()[level].as_step_offset()) == Some(offset))
+        uses.iter().filter(move |it| {
+            it.access.level.and_then(|level| symbols.exprs()[level].as_step_offset()) == Some(offset)
+        })
     };
     // With one slot, copying level `t` ahead changes nothing, unless the step goes on to write level `t`.
     let is_no_op = |it: &Use| depth == 0 && is_level_copy(symbols, it.cluster);
@@ -71,7 +79,10 @@ fn obstacle<'a>(symbols: &Symbols, uses: &'a [Use<'a>], depth: usize) -> Option<
                 is_plain && old.position == new.position && old.access.at == new.access.at
             };
             let is_harmless = is_no_op(new) && !old.writes;
-            old.position >= new.position && !is_harmless && !is_pointwise() && overlap(&footprint(old), &footprint(new))
+            old.position >= new.position
+                && !is_harmless
+                && !is_pointwise()
+                && overlap(&footprint(old), &footprint(new))
         };
         at_level(sign).any(|new| new.writes && meets(new)).then_some(&old.access)
     })

@@ -17,13 +17,20 @@ const WIDEST_SPREAD: u64 = 64;
 pub(crate) fn reuse(clusters: &mut Clusters) {
     let Clusters { symbols, phases, notes } = clusters;
     for cluster in phases.clusters_mut() {
-        if !cluster.is_parallel() || cluster.statements.iter().any(|statement| statement.write != Write::Set) {
+        if !cluster.is_parallel() || cluster.statements.iter().any(|statement| statement.write != Write::Set)
+        {
             continue;
         }
-        while let Some(family) = best_family(symbols, cluster).filter(|_| cluster.producers.len() < MOST_BUFFERS) {
+        while let Some(family) =
+            best_family(symbols, cluster).filter(|_| cluster.producers.len() < MOST_BUFFERS)
+        {
             let target = symbols.temporary("shared", cluster.precision, &cluster.dims);
             symbols.storage[target.field.0].rolling = true;
-            notes.push(format!("reuse: `{}` serves {} shifted uses", symbols.name(target.field), family.members.len()));
+            notes.push(format!(
+                "reuse: `{}` serves {} shifted uses",
+                symbols.name(target.field),
+                family.members.len()
+            ));
             let exprs = symbols.exprs_mut();
             for statement in &mut cluster.statements {
                 statement.value = rewrite(exprs, statement.value, |exprs, id, _| {
@@ -43,7 +50,8 @@ fn best_family(symbols: &mut Symbols, cluster: &Cluster) -> Option<Family> {
     let roots: Vec<_> = cluster.values().collect();
     let places = classify(symbols.exprs_mut(), &roots);
     let exprs = symbols.exprs();
-    let is_own = taint(exprs, cluster.values(), |node| matches!(node, Expr::Read(read) if cluster.writes(read.field)));
+    let is_own =
+        taint(exprs, cluster.values(), |node| matches!(node, Expr::Read(read) if cluster.writes(read.field)));
     let mut classes = IndexMap::<usize, Vec<ExprId>>::new();
     for id in exprs.reachable(roots) {
         let place = &places[&id];
@@ -68,7 +76,8 @@ fn size_producers(symbols: &mut Symbols, cluster: &mut Cluster) {
         let mut dims = Vec::new();
         for consumer in cluster.nests().skip(position + 1) {
             for read in consumer.reads(symbols.exprs()).iter().filter(|read| read.field == field) {
-                let offsets: Offsets = read.at.iter().filter_map(|&index| symbols.exprs()[index].as_shift()).collect();
+                let offsets: Offsets =
+                    read.at.iter().filter_map(|&index| symbols.exprs()[index].as_shift()).collect();
                 cover(&mut dims, &consumer.dims, &offsets);
             }
         }

@@ -21,7 +21,10 @@ pub(crate) fn substitute(clusters: &mut Clusters) {
     // The compiler's own fields exist to break a dependence, so they stay.
     let is_candidate = |symbols: &Symbols, field: FieldId| {
         let declared = &symbols.equations[field];
-        declared.local && declared.kind == FieldKind::Dense && declared.time == Time::Constant && !declared.name.contains('#')
+        declared.local
+            && declared.kind == FieldKind::Dense
+            && declared.time == Time::Constant
+            && !declared.name.contains('#')
     };
     for field in (0..symbols.storage.len()).map(FieldId) {
         if !is_candidate(symbols, field) {
@@ -46,9 +49,19 @@ fn reads(symbols: &Symbols, cluster: &Cluster, field: FieldId) -> bool {
 }
 
 /// Inlines `field` if its definition is in `block`, at any depth.
-fn inline_in(symbols: &mut Symbols, block: &mut Vec<Node<Cluster>>, field: FieldId, readers: usize) -> Option<Result<(), String>> {
-    let Some(at) = block.iter().position(|node| matches!(node, Node::Cluster(cluster) if cluster.writes(field))) else {
-        return block.iter_mut().flat_map(Node::blocks_mut).find_map(|inner| inline_in(symbols, inner, field, readers));
+fn inline_in(
+    symbols: &mut Symbols,
+    block: &mut Vec<Node<Cluster>>,
+    field: FieldId,
+    readers: usize,
+) -> Option<Result<(), String>> {
+    let Some(at) =
+        block.iter().position(|node| matches!(node, Node::Cluster(cluster) if cluster.writes(field)))
+    else {
+        return block
+            .iter_mut()
+            .flat_map(Node::blocks_mut)
+            .find_map(|inner| inline_in(symbols, inner, field, readers));
     };
     let definition = block[at].clusters()[0].clone();
     Some(inlined_readers(symbols, &definition, &block[at + 1..], readers).map(|rewritten| {
@@ -88,30 +101,42 @@ fn inlined_readers(
                 return Err(format!("`{}` changes before it is read", symbols.equations.show_access(input)));
             } else if uses.iter().any(|read| folds(symbols, read, reader)) {
                 return Err("it is read through a boundary rule".into());
-            } else if reader.points.is_some() || reader.precision != definition.precision || uses.len() * size > MOST_NEW_NODES {
+            } else if reader.points.is_some()
+                || reader.precision != definition.precision
+                || uses.len() * size > MOST_NEW_NODES
+            {
                 return Err("recomputing it for one of its readers would cost too much".into());
             }
             // Each read gets the masks that any needs, so that all stay shifts of one expression.
             let leaves_box = |(position, dim): (usize, &Dim)| {
-                let is_inside = |range: Range<i64>| dim.range.start <= range.start && range.end <= dim.range.end;
-                !uses.iter().all(|read| bounds(symbols.exprs(), read.at[position], &reader.dims).is_some_and(is_inside))
+                let is_inside =
+                    |range: Range<i64>| dim.range.start <= range.start && range.end <= dim.range.end;
+                !uses.iter().all(|read| {
+                    bounds(symbols.exprs(), read.at[position], &reader.dims).is_some_and(is_inside)
+                })
             };
             let masked: Vec<_> = definition.dims.iter().enumerate().map(leaves_box).collect();
             let mut reader = reader.clone();
             for own in &mut reader.statements {
                 own.value = rewrite(symbols.exprs_mut(), own.value, |exprs, _, node| match node {
-                    Expr::Read(read) if read.field == field => Some(value_at(exprs, definition, read, &masked)),
+                    Expr::Read(read) if read.field == field => {
+                        Some(value_at(exprs, definition, read, &masked))
+                    }
                     _ => None,
                 });
             }
-            let blocks = |read: &Access| !reader.statements.iter().all(|own| symbols.can_interleave(own, read, &reader.dims));
+            let blocks = |read: &Access| {
+                !reader.statements.iter().all(|own| symbols.can_interleave(own, read, &reader.dims))
+            };
             if let Some(input) = reader.reads(symbols.exprs()).iter().find(|read| blocks(read)) {
                 return Err(format!("a reader overwrites `{}`", symbols.equations.show_access(input)));
             }
             rewritten.push((position, reader));
         }
-        let targets = node.clusters().into_iter().flat_map(|cluster| &cluster.statements).map(|own| &own.target);
-        let mut changed = targets.filter(|target| inputs.iter().any(|input| symbols.same_buffer(input, target) != Some(false)));
+        let targets =
+            node.clusters().into_iter().flat_map(|cluster| &cluster.statements).map(|own| &own.target);
+        let mut changed = targets
+            .filter(|target| inputs.iter().any(|input| symbols.same_buffer(input, target) != Some(false)));
         overwritten = overwritten.or(changed.next().cloned());
     }
     if rewritten.len() < readers {
@@ -122,13 +147,15 @@ fn inlined_readers(
 
 fn folds(symbols: &Symbols, read: &Access, reader: &Cluster) -> bool {
     (0..read.at.len()).any(|position| {
-        symbols.folding_rules(read.field, position) != [None; 2] && symbols.overshoot(read, position, &reader.dims) != Some([0; 2])
+        symbols.folding_rules(read.field, position) != [None; 2]
+            && symbols.overshoot(read, position, &reader.dims) != Some([0; 2])
     })
 }
 
 /// The definition's value at the entry `read`, and zero outside the definition's box.
 fn value_at(exprs: &mut Exprs, definition: &Cluster, read: &Access, masked: &[bool]) -> ExprId {
-    let moved = Substitution(definition.dims.iter().map(|dim| dim.var).zip(read.at.iter().copied()).collect());
+    let moved =
+        Substitution(definition.dims.iter().map(|dim| dim.var).zip(read.at.iter().copied()).collect());
     let value = moved.expr(exprs, definition.statements[0].value);
     let zero = exprs.constant(0.0);
     let axes = definition.dims.iter().zip(&read.at).zip(masked).filter(|(_, masked)| **masked);

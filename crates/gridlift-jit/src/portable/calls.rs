@@ -39,7 +39,8 @@ impl Emitter<'_> {
                         self.in_order(depth, [start, end], plane);
                     } else {
                         let last_start = self.builder.ins().iadd_imm_s(end, 1 - copies);
-                        start = self.counted(start, last_start, copies, |this, counter| this.inside(counter, plane));
+                        start = self
+                            .counted(start, last_start, copies, |this, counter| this.inside(counter, plane));
                     }
                 }
             }
@@ -62,7 +63,12 @@ impl Emitter<'_> {
     }
 
     /// Calls `function` on each strip of `rows`: their range, and the passes that it is to make.
-    fn call_on_strips(&mut self, calls: &Calls, function: FuncRef, rows: Option<([ir::Value; 2], ir::Value)>) {
+    fn call_on_strips(
+        &mut self,
+        calls: &Calls,
+        function: FuncRef,
+        rows: Option<([ir::Value; 2], ir::Value)>,
+    ) {
         let depth = self.counters.len();
         let passes = rows.map_or_else(|| self.integer(1), |(_, passes)| passes);
         let first_row = rows.map(|([start, end], _)| match self.kernel.loops[depth] {
@@ -85,7 +91,8 @@ impl Emitter<'_> {
                 let address = this.position(stream, dynamic);
                 this.put(calls.frame, calls.inner.frame.stream(position), address);
             }
-            for (place, value) in [(Frame::PASSES, passes), (Frame::START, strip[0]), (Frame::END, strip[1])] {
+            for (place, value) in [(Frame::PASSES, passes), (Frame::START, strip[0]), (Frame::END, strip[1])]
+            {
                 this.put(calls.frame, place, value);
             }
             this.builder.ins().call(function, &[calls.frame]);

@@ -52,7 +52,11 @@ impl Emitter<'_> {
     pub(super) fn lane(&mut self, value: Value, lane: usize) -> ir::Value {
         let ty = self.type_of(value);
         let register = self.register(value, lane / per_register(ty));
-        if ty.is_float() { self.builder.ins().extractlane(register, (lane % per_register(ty)) as u8) } else { register }
+        if ty.is_float() {
+            self.builder.ins().extractlane(register, (lane % per_register(ty)) as u8)
+        } else {
+            register
+        }
     }
 
     /// A value of type `ty` from a scalar for each lane.
@@ -81,7 +85,8 @@ impl Emitter<'_> {
     pub(super) fn position(&mut self, stream: &Stream, dynamic: Option<ir::Value>) -> ir::Value {
         let bytes = stream.buffer.element.bytes() as i64;
         let ins = self.builder.ins();
-        let mut address = ins.load(types::I64, MemFlagsData::trusted(), self.arguments, 8 * stream.buffer.argument as i32);
+        let mut address =
+            ins.load(types::I64, MemFlagsData::trusted(), self.arguments, 8 * stream.buffer.argument as i32);
         let strided = self.counters.clone().into_iter().zip(stream.strides.iter().copied());
         for (count, stride) in strided.chain(dynamic.map(|dynamic| (dynamic, 1))) {
             address = self.advance(address, count, stride.wrapping_mul(bytes));
@@ -113,7 +118,8 @@ impl Emitter<'_> {
         let base = if self.counters.len() == rank && rank > 0 {
             let stride = stream.strides[rank - 1];
             offset = offset.wrapping_add(stride.wrapping_mul(lane as i64));
-            let base = self.advance(self.rows[&address.stream], self.counters[rank - 1], stride.wrapping_mul(bytes));
+            let base =
+                self.advance(self.rows[&address.stream], self.counters[rank - 1], stride.wrapping_mul(bytes));
             match stream.dynamic.filter(|&dynamic| self.levels[dynamic] == rank) {
                 Some(dynamic) => self.advance(base, self.register(dynamic, lane), bytes),
                 None => base,
@@ -154,7 +160,8 @@ impl Emitter<'_> {
         let ty = self.type_of(value);
         let packed = self.is_packed(address, ty) && !adds;
         for lane in (0..self.lanes).step_by(if packed { per_register(ty) } else { 1 }) {
-            let mut stored = if packed { self.register(value, lane / per_register(ty)) } else { self.lane(value, lane) };
+            let mut stored =
+                if packed { self.register(value, lane / per_register(ty)) } else { self.lane(value, lane) };
             let (base, displacement) = self.place(address, lane);
             if adds {
                 let old = self.builder.ins().load(scalar_type(ty), flags(), base, displacement);

@@ -28,7 +28,8 @@ pub(crate) fn build(
     builder.switch_to_block(entry);
     builder.seal_block(entry);
     let (arguments, ranges) = (builder.block_params(entry)[0], builder.block_params(entry)[1]);
-    let mut bound = |at: usize| builder.ins().load(types::I64, MemFlagsData::trusted(), ranges, 8 * at as i32);
+    let mut bound =
+        |at: usize| builder.ins().load(types::I64, MemFlagsData::trusted(), ranges, 8 * at as i32);
     let bounds = (0..kernel.loops.len()).map(|depth| [bound(2 * depth), bound(2 * depth + 1)]).collect();
 
     let mut emitter = Emitter {
@@ -102,7 +103,9 @@ impl Emitter<'_> {
             if lanes > 1 {
                 this.lanes = lanes;
                 let last_start = this.builder.ins().iadd_imm_s(end, 1 - lanes as i64);
-                rest = this.counted(start, last_start, lanes as i64, |this, counter| this.inside(counter, Self::nest));
+                rest = this.counted(start, last_start, lanes as i64, |this, counter| {
+                    this.inside(counter, Self::nest)
+                });
                 this.lanes = 1;
             }
             this.in_order(depth, [rest, end], Self::nest);
@@ -118,7 +121,9 @@ impl Emitter<'_> {
             let ty = kernel.types[value.index()];
             lanes = if ty == Type::F32 { 4 } else { lanes };
             match op.address() {
-                Some(address) if !matches!(op, Op::Reduce(..)) => gathers += usize::from(self.is_gather(address)),
+                Some(address) if !matches!(op, Op::Reduce(..)) => {
+                    gathers += usize::from(self.is_gather(address))
+                }
                 _ => arithmetic += usize::from(ty.is_float()),
             }
         }
@@ -139,7 +144,12 @@ impl Emitter<'_> {
     }
 
     /// Runs `body` over the innermost range, cut at `first + n * width`.
-    fn in_strips(&mut self, first: ir::Value, width: ir::Value, mut body: impl FnMut(&mut Self, [ir::Value; 2])) {
+    fn in_strips(
+        &mut self,
+        first: ir::Value,
+        width: ir::Value,
+        mut body: impl FnMut(&mut Self, [ir::Value; 2]),
+    ) {
         let [start, end] = self.bounds[self.bounds.len() - 1];
         self.stepped(first, IntCC::SignedLessThan, end, width, |this, edge| {
             let next = this.builder.ins().iadd(edge, width);
@@ -166,7 +176,13 @@ impl Emitter<'_> {
         result
     }
 
-    fn counted(&mut self, start: ir::Value, end: ir::Value, step: i64, body: impl FnMut(&mut Self, ir::Value)) -> ir::Value {
+    fn counted(
+        &mut self,
+        start: ir::Value,
+        end: ir::Value,
+        step: i64,
+        body: impl FnMut(&mut Self, ir::Value),
+    ) -> ir::Value {
         let step = self.integer(step);
         self.stepped(start, IntCC::SignedLessThan, end, step, body)
     }

@@ -28,7 +28,12 @@ impl Emitter<'_> {
         match op {
             Op::Const(bits) => smallvec![self.constant(ty, bits)],
             Op::Argument(slot) => {
-                let scalar = self.builder.ins().load(scalar_type(ty), MemFlagsData::trusted(), self.arguments, 8 * slot as i32);
+                let scalar = self.builder.ins().load(
+                    scalar_type(ty),
+                    MemFlagsData::trusted(),
+                    self.arguments,
+                    8 * slot as i32,
+                );
                 smallvec![self.spread(ty, scalar)]
             }
             Op::SetArgument(slot, stored) => {
@@ -36,7 +41,9 @@ impl Emitter<'_> {
                 self.builder.ins().store(MemFlagsData::trusted(), scalar, self.arguments, 8 * slot as i32);
                 smallvec![]
             }
-            Op::Counter(depth) => self.pack(ty, |this, lane| this.builder.ins().iadd_imm_s(this.counters[depth], lane as i64)),
+            Op::Counter(depth) => {
+                self.pack(ty, |this, lane| this.builder.ins().iadd_imm_s(this.counters[depth], lane as i64))
+            }
             Op::Load(address) => self.load(address),
             Op::Store(address, stored) => self.store(address, stored, false),
             Op::AddTo(address, added) => self.store(address, added, true),
@@ -76,7 +83,9 @@ impl Emitter<'_> {
             (Op::Select { compare, .. }, &[a, b, then, otherwise]) if ty.is_float() => {
                 self.select_vector(compare, ty, [a, b, then, otherwise])
             }
-            (Op::Select { compare, .. }, &[a, b, then, otherwise]) => self.select_scalar(compare, [a, b, then, otherwise]),
+            (Op::Select { compare, .. }, &[a, b, then, otherwise]) => {
+                self.select_scalar(compare, [a, b, then, otherwise])
+            }
             _ => unreachable!("{op:?} is not arithmetic"),
         }
     }
@@ -87,9 +96,14 @@ impl Emitter<'_> {
             Unary::Floor => self.builder.ins().floor(a),
             Unary::Round => self.builder.ins().nearest(a),
             Unary::ShiftLeft(count) | Unary::ShiftRight(count) => {
-                let (bits, count) = (self.reinterpret(vector_type(ty).as_int(), a), self.integer(count.into()));
+                let (bits, count) =
+                    (self.reinterpret(vector_type(ty).as_int(), a), self.integer(count.into()));
                 let ins = self.builder.ins();
-                let moved = if matches!(op, Unary::ShiftLeft(_)) { ins.ishl(bits, count) } else { ins.ushr(bits, count) };
+                let moved = if matches!(op, Unary::ShiftLeft(_)) {
+                    ins.ishl(bits, count)
+                } else {
+                    ins.ushr(bits, count)
+                };
                 self.reinterpret(vector_type(ty), moved)
             }
         }
@@ -138,7 +152,12 @@ impl Emitter<'_> {
         builder.ins().select(could_trap, product, floor)
     }
 
-    fn select_vector(&mut self, compare: Compare, ty: Type, [a, b, then, otherwise]: [ir::Value; 4]) -> ir::Value {
+    fn select_vector(
+        &mut self,
+        compare: Compare,
+        ty: Type,
+        [a, b, then, otherwise]: [ir::Value; 4],
+    ) -> ir::Value {
         let condition = match compare {
             Compare::Less => FloatCC::LessThan,
             Compare::LessEqual => FloatCC::LessThanOrEqual,
@@ -166,7 +185,11 @@ impl Emitter<'_> {
         if (source, ty) == (Type::F32, Type::F64) {
             let low = self.register(from, 0);
             let high = (self.lanes > 2).then(|| self.upper_half(low));
-            return [low].into_iter().chain(high).map(|half| self.builder.ins().fvpromote_low(half)).collect();
+            return [low]
+                .into_iter()
+                .chain(high)
+                .map(|half| self.builder.ins().fvpromote_low(half))
+                .collect();
         }
         self.pack(ty, |this, lane| {
             let scalar = this.lane(from, lane);
@@ -199,7 +222,10 @@ impl Emitter<'_> {
         for (value, op) in numbered(self.kernel) {
             let Op::Reduce(op, address, taken) = op else { continue };
             let place = self.inside(first, |this| {
-                this.kernel.streams[address.stream].dynamic.into_iter().for_each(|dynamic| this.emit_cone(dynamic));
+                this.kernel.streams[address.stream]
+                    .dynamic
+                    .into_iter()
+                    .for_each(|dynamic| this.emit_cone(dynamic));
                 this.place(address, 0)
             });
             let ty = if op == Reduction::Sum { Type::F64 } else { self.type_of(taken) };
@@ -238,7 +264,8 @@ impl Emitter<'_> {
 
     pub(super) fn finish_reductions(&mut self, running: Vec<Running>) {
         for Running { value, op, ty, place: (base, displacement) } in running {
-            let [low, high, ragged] = [0, 1, RAGGED_END].map(|register| self.builder.use_var(self.totals[&(value, register)]));
+            let [low, high, ragged] =
+                [0, 1, RAGGED_END].map(|register| self.builder.use_var(self.totals[&(value, register)]));
             let lanes = self.combine(op, low, high);
             let mut result = self.builder.ins().extractlane(ragged, 0);
             for lane in 0..vector_type(ty).lane_count() {

@@ -19,11 +19,21 @@ pub(super) enum Operand {
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
-    Move { to: Register, from: Operand },
-    Spill { slot: usize, from: Register },
+    Move {
+        to: Register,
+        from: Operand,
+    },
+    Spill {
+        slot: usize,
+        from: Register,
+    },
     /// At most one operand is in memory. For a multiply-add, `to` is one of the operands; for a
     /// reduction, it is the running total.
-    Run { node: Node, to: Register, operands: SmallVec<[Operand; 4]> },
+    Run {
+        node: Node,
+        to: Register,
+        operands: SmallVec<[Operand; 4]>,
+    },
 }
 
 pub(super) struct Allocation {
@@ -46,10 +56,15 @@ impl Allocation {
         let totals = graph.nodes.iter().filter(|node| matches!(node, Node::Compute(Op::Reduce(..)))).count();
         // A select has four operands and a result.
         let spare = unit.free_registers().checked_sub(totals + 5)?;
-        let mut shares = [spare * 3 / 4, spare / 2, spare / 4, 0].map(|share| share.min(uniforms.len())).to_vec();
+        let mut shares =
+            [spare * 3 / 4, spare / 2, spare / 4, 0].map(|share| share.min(uniforms.len())).to_vec();
         shares.dedup();
         let allocate = |share| Allocator::new(graph, unit, uses.clone(), &uniforms[..share], totals).run();
-        shares.into_iter().map(allocate).filter(|it| it.spill_slots <= MOST_SPILL_SLOTS).min_by_key(Self::traffic)
+        shares
+            .into_iter()
+            .map(allocate)
+            .filter(|it| it.spill_slots <= MOST_SPILL_SLOTS)
+            .min_by_key(Self::traffic)
     }
 
     /// The loads and stores of one pass.
@@ -58,7 +73,9 @@ impl Allocation {
         let of_step = |step: &Step| match step {
             Step::Move { from, .. } => usize::from(is_memory(from)),
             Step::Spill { .. } => 2,
-            Step::Run { node, operands, .. } => usize::from(operands.iter().any(is_memory) || matches!(node, Node::Compute(Op::Store(..)))),
+            Step::Run { node, operands, .. } => {
+                usize::from(operands.iter().any(is_memory) || matches!(node, Node::Compute(Op::Store(..))))
+            }
         };
         self.steps.iter().map(of_step).sum()
     }
@@ -79,8 +96,18 @@ struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    fn new(graph: &'a Graph, unit: Unit, uses: Vec<SmallVec<[u32; 2]>>, pinned: &[usize], totals: usize) -> Self {
-        let places: Vec<_> = graph.nodes.iter().map(|node| if let Node::Fetch(place) = node { Some(*place) } else { None }).collect();
+    fn new(
+        graph: &'a Graph,
+        unit: Unit,
+        uses: Vec<SmallVec<[u32; 2]>>,
+        pinned: &[usize],
+        totals: usize,
+    ) -> Self {
+        let places: Vec<_> = graph
+            .nodes
+            .iter()
+            .map(|node| if let Node::Fetch(place) = node { Some(*place) } else { None })
+            .collect();
         let shared = unit.free_registers() - pinned.len() - totals;
         let mut registers = vec![None; places.len()];
         let mut pin = |(register, &value): (Register, &usize)| {
@@ -89,7 +116,17 @@ impl<'a> Allocator<'a> {
         };
         let pinned = (shared + totals..).zip(pinned).filter_map(&mut pin).collect();
         let result = Allocation { pinned, steps: Vec::new(), spill_slots: 0 };
-        Self { graph, unit, uses, registers, places, holders: vec![None; shared], next_total: shared, free_slots: Vec::new(), result }
+        Self {
+            graph,
+            unit,
+            uses,
+            registers,
+            places,
+            holders: vec![None; shared],
+            next_total: shared,
+            free_slots: Vec::new(),
+            result,
+        }
     }
 
     fn run(mut self) -> Allocation {
@@ -111,18 +148,24 @@ impl<'a> Allocator<'a> {
         let (inputs, position) = (node.operands(), value.index());
         inputs.iter().for_each(|input| _ = self.uses[input.index()].pop());
         let folded = self.foldable(node).iter().copied().find(|&at| self.stays_in_memory(&inputs, at));
-        let mut operand = |(at, input): (usize, &Value)| match (self.registers[input.index()], self.places[input.index()]) {
+        let mut operand = |(at, input): (usize, &Value)| match (
+            self.registers[input.index()],
+            self.places[input.index()],
+        ) {
             (Some(register), _) => Operand::Register(register),
             (None, Some(place)) if folded == Some(at) => Operand::Memory(place),
             (None, place) => {
                 let to = self.claim(*input, &inputs, position);
-                self.result.steps.push(Step::Move { to, from: Operand::Memory(place.expect("it is somewhere")) });
+                self.result
+                    .steps
+                    .push(Step::Move { to, from: Operand::Memory(place.expect("it is somewhere")) });
                 Operand::Register(to)
             }
         };
         let mut operands: SmallVec<[Operand; 4]> = inputs.iter().enumerate().map(&mut operand).collect();
 
-        let dying: SmallVec<[Register; 4]> = inputs.iter().filter_map(|&input| self.release_if_dead(input)).collect();
+        let dying: SmallVec<[Register; 4]> =
+            inputs.iter().filter_map(|&input| self.release_if_dead(input)).collect();
         let to = match (node, dying.last()) {
             (Node::Compute(Op::Store(..)), _) => 0,
             (Node::Compute(Op::Reduce(..)), _) => {
@@ -133,7 +176,10 @@ impl<'a> Allocator<'a> {
             (Node::Compute(Op::MulAdd { .. }), None) => {
                 // It overwrites an operand, so it gets a copy of one.
                 let (to, at) = (self.claim(value, &inputs, position), folded.unwrap_or(2));
-                self.result.steps.push(Step::Move { to, from: std::mem::replace(&mut operands[at], Operand::Register(to)) });
+                self.result.steps.push(Step::Move {
+                    to,
+                    from: std::mem::replace(&mut operands[at], Operand::Register(to)),
+                });
                 to
             }
             (_, None) => self.claim(value, &inputs, position),
@@ -164,12 +210,20 @@ impl<'a> Allocator<'a> {
             None => false,
         };
         let is_only_use = inputs.iter().filter(|other| other.index() == input).count() == 1;
-        let would_go_first = |next: &u32| self.holders.iter().all(|held| held.is_some_and(|held| self.uses[held.index()].last() < Some(next)));
-        can_fold && is_only_use && self.registers[input].is_none() && self.uses[input].last().is_none_or(would_go_first)
+        let would_go_first = |next: &u32| {
+            self.holders
+                .iter()
+                .all(|held| held.is_some_and(|held| self.uses[held.index()].last() < Some(next)))
+        };
+        can_fold
+            && is_only_use
+            && self.registers[input].is_none()
+            && self.uses[input].last().is_none_or(would_go_first)
     }
 
     fn release_if_dead(&mut self, value: Value) -> Option<Register> {
-        let register = self.registers[value.index()].filter(|&register| register < self.holders.len() && self.uses[value.index()].is_empty())?;
+        let register = self.registers[value.index()]
+            .filter(|&register| register < self.holders.len() && self.uses[value.index()].is_empty())?;
         (self.holders[register], self.registers[value.index()]) = (None, None);
         Some(register)
     }
@@ -186,10 +240,12 @@ impl<'a> Allocator<'a> {
         }
         // Spilling costs a store as well as the load.
         let distance = |held: &Value| {
-            let next = self.uses[held.index()].last().map_or(usize::MAX / 4, |&next| next as usize - position);
+            let next =
+                self.uses[held.index()].last().map_or(usize::MAX / 4, |&next| next as usize - position);
             if self.places[held.index()].is_some() { 3 * next } else { next }
         };
-        let victim = self.holders.iter().flatten().copied().filter(|held| !busy.contains(held)).max_by_key(distance);
+        let victim =
+            self.holders.iter().flatten().copied().filter(|held| !busy.contains(held)).max_by_key(distance);
         let victim = victim.expect("there are more registers than operands").index();
         let register = self.registers[victim].take().expect("it holds one");
         if self.places[victim].is_none() {

@@ -26,7 +26,11 @@ pub(super) enum Node {
     /// Fetched here, because a store overwrites it before its last use.
     Keep(Place),
     /// The lanes from `by` on, of two vectors side by side. It saves a load that would cross a cache line.
-    Shift { low: Value, high: Value, by: u8 },
+    Shift {
+        low: Value,
+        high: Value,
+        by: u8,
+    },
     Compute(Op),
 }
 
@@ -51,26 +55,32 @@ pub(super) struct Graph {
 impl Graph {
     /// `copies` of the source, unless an address is too far for a 32-bit displacement.
     pub(super) fn new(source: &Source, copies: usize, unit: Unit) -> Option<Self> {
-        let mut graph = Self { copies, nodes: Vec::new(), addresses: Vec::new(), known: FxHashMap::default() };
+        let mut graph =
+            Self { copies, nodes: Vec::new(), addresses: Vec::new(), known: FxHashMap::default() };
         let mut values = vec![Value(0); source.kernel.ops.len() * copies];
         for (position, uniform) in source.uniforms.iter().enumerate() {
             let node = graph.add(Node::Fetch(Place::Uniform(position)));
             values[uniform.index() * copies..][..copies].fill(node);
         }
-        let positions: FxHashMap<_, _> = source.streams.iter().enumerate().map(|(position, &stream)| (stream, position)).collect();
+        let positions: FxHashMap<_, _> =
+            source.streams.iter().enumerate().map(|(position, &stream)| (stream, position)).collect();
         let shifted = shifted_rows(source, unit);
         for &(value, op) in &source.inside {
             for copy in 0..copies {
-                let shifts = matches!(op, Op::Load(address) if shifted.contains(&nearest_vector(address, unit)));
+                let shifts =
+                    matches!(op, Op::Load(address) if shifted.contains(&nearest_vector(address, unit)));
                 let mut op = op.map_operands(|operand| values[operand.index() * copies + copy]);
                 if let Some(address) = op.address_mut() {
                     address.stream = positions[&address.stream];
                     let jump = source.stride(address.stream, source.rank() - 1).checked_mul(copy as i64)?;
-                    address.offset = address.offset.checked_add(jump).filter(|offset| offset.unsigned_abs() < 1 << 27)?;
+                    address.offset =
+                        address.offset.checked_add(jump).filter(|offset| offset.unsigned_abs() < 1 << 27)?;
                     graph.addresses.extend((source.stride(address.stream, 0) == 1).then_some(*address));
                 }
                 values[value.index() * copies + copy] = match op {
-                    Op::Load(address) if source.stride(address.stream, 0) == 0 => graph.add(Node::Fetch(Place::Entry(address))),
+                    Op::Load(address) if source.stride(address.stream, 0) == 0 => {
+                        graph.add(Node::Fetch(Place::Entry(address)))
+                    }
                     Op::Load(address) => graph.load(address, shifts, unit),
                     op => graph.add(Node::Compute(op)),
                 };
@@ -124,7 +134,8 @@ fn shifted_rows(source: &Source, unit: Unit) -> FxHashSet<Address> {
     let mut neighbours = FxHashMap::<Address, i64>::default();
     for (_, op) in source.inside.iter().filter(|_| unit.is_avx512) {
         if let Op::Load(address) = *op {
-            *neighbours.entry(nearest_vector(address, unit)).or_default() += i64::from(address.offset % unit.lanes() != 0);
+            *neighbours.entry(nearest_vector(address, unit)).or_default() +=
+                i64::from(address.offset % unit.lanes() != 0);
         }
     }
     neighbours.into_iter().filter(|&(_, count)| count >= knob("SHIFT", 3)).map(|(vector, _)| vector).collect()

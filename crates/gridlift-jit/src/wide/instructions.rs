@@ -49,7 +49,8 @@ impl Writer<'_> {
 
     /// The lower half of `vector`.
     fn half(&self, vector: Register) -> Register {
-        (if self.unit.is_avx512 { Register::YMM0 } else { Register::XMM0 }) + (vector as u32 - self.vector(0) as u32)
+        (if self.unit.is_avx512 { Register::YMM0 } else { Register::XMM0 })
+            + (vector as u32 - self.vector(0) as u32)
     }
 
     fn scratch(&self) -> Register {
@@ -65,7 +66,9 @@ impl Writer<'_> {
         let (to, load, broadcast) = (self.vector(to), self.code(codes::LOAD), self.code(codes::BROADCAST));
         let instruction = match from {
             Operand::Register(from) => Instruction::with2(load, to, self.vector(from)),
-            Operand::Memory(place @ (Place::Vector(_) | Place::Spilled(_))) => Instruction::with2(load, to, self.place(place)),
+            Operand::Memory(place @ (Place::Vector(_) | Place::Spilled(_))) => {
+                Instruction::with2(load, to, self.place(place))
+            }
             Operand::Memory(place) => Instruction::with2(broadcast, to, self.place(place)),
         };
         self.asm.emit(instruction);
@@ -95,26 +98,45 @@ impl Writer<'_> {
             (Node::Shift { by, .. }, &[high, low]) => {
                 let words = i32::from(by) * self.unit.element.bytes() as i32 / 4;
                 let code = Code::EVEX_Valignd_zmm_k1z_zmm_zmmm512b32_imm8;
-                self.asm.emit(Instruction::with4(code, result, self.in_register(high), self.in_register(low), words));
+                self.asm.emit(Instruction::with4(
+                    code,
+                    result,
+                    self.in_register(high),
+                    self.in_register(low),
+                    words,
+                ));
             }
             (Node::Compute(Op::Unary(op, _)), &[a]) => self.unary(op, result, self.in_register(a)),
-            (Node::Compute(Op::Binary(op, ..)), &[a @ Operand::Memory(_), b] | &[b, a]) => self.three(binary(op), result, b, a),
+            (Node::Compute(Op::Binary(op, ..)), &[a @ Operand::Memory(_), b] | &[b, a]) => {
+                self.three(binary(op), result, b, a)
+            }
             (Node::Compute(Op::MulAdd { negate_product, negate_addend, .. }), &[a, b, c]) => {
-                let [order_132, order_213, order_231] = codes::MUL_ADD[usize::from(negate_product)][usize::from(negate_addend)];
+                let [order_132, order_213, order_231] =
+                    codes::MUL_ADD[usize::from(negate_product)][usize::from(negate_addend)];
                 let own = Operand::Register(to);
                 match (a, b, c) {
                     (in_memory @ Operand::Memory(_), other, _) | (other, in_memory, _) if c == own => {
                         self.three(order_231, result, other, in_memory)
                     }
-                    (_, _, Operand::Memory(_)) => self.three(order_213, result, if a == own { b } else { a }, c),
+                    (_, _, Operand::Memory(_)) => {
+                        self.three(order_213, result, if a == own { b } else { a }, c)
+                    }
                     _ => self.three(order_132, result, c, if a == own { b } else { a }),
                 }
             }
             (Node::Compute(Op::Select { compare, .. }), &[a, b, then, otherwise]) => {
-                self.select(compare, result, [a, b, then, otherwise].map(|operand| self.in_register(operand)));
+                self.select(
+                    compare,
+                    result,
+                    [a, b, then, otherwise].map(|operand| self.in_register(operand)),
+                );
             }
-            (Node::Compute(Op::Store(address, _)), &[value]) => self.store(Place::Vector(address), self.in_register(value), is_masked),
-            (Node::Compute(Op::Reduce(op, ..)), &[value]) => self.accumulate(op, result, self.in_register(value), is_masked),
+            (Node::Compute(Op::Store(address, _)), &[value]) => {
+                self.store(Place::Vector(address), self.in_register(value), is_masked)
+            }
+            (Node::Compute(Op::Reduce(op, ..)), &[value]) => {
+                self.accumulate(op, result, self.in_register(value), is_masked)
+            }
             _ => unreachable!("{node:?} has no wide form"),
         }
     }
@@ -125,8 +147,12 @@ impl Writer<'_> {
             Unary::Sqrt => Instruction::with2(self.code(codes::SQRT), to, a),
             Unary::Round => Instruction::with3(self.code(codes::ROUND), to, a, 8),
             Unary::Floor => Instruction::with3(self.code(codes::ROUND), to, a, 9),
-            Unary::ShiftLeft(count) => Instruction::with3(self.code(codes::SHIFT_LEFT), to, a, i32::from(count)),
-            Unary::ShiftRight(count) => Instruction::with3(self.code(codes::SHIFT_RIGHT), to, a, i32::from(count)),
+            Unary::ShiftLeft(count) => {
+                Instruction::with3(self.code(codes::SHIFT_LEFT), to, a, i32::from(count))
+            }
+            Unary::ShiftRight(count) => {
+                Instruction::with3(self.code(codes::SHIFT_RIGHT), to, a, i32::from(count))
+            }
         });
     }
 
@@ -149,7 +175,12 @@ impl Writer<'_> {
         let place = self.place(place);
         if is_masked && !self.unit.is_avx512 {
             self.asm.emit(Instruction::with2(self.code(codes::LOAD), self.scratch(), on_stack(local::MASK)));
-            self.asm.emit(Instruction::with3(Code::VEX_Vmaskmovps_m256_ymm_ymm, place, self.scratch(), value));
+            self.asm.emit(Instruction::with3(
+                Code::VEX_Vmaskmovps_m256_ymm_ymm,
+                place,
+                self.scratch(),
+                value,
+            ));
         } else {
             let mask = if is_masked { ROW_MASK } else { Register::None };
             self.asm.emit(masked(Instruction::with2(self.code(codes::STORE), place, value), mask));
@@ -161,8 +192,9 @@ impl Writer<'_> {
         let element = self.unit.element;
         let words_per_lane = element.bytes() as i64 / 4;
         let words = if self.unit.is_avx512 { 0 } else { 8 };
-        let shifts = (0..words).map(|word| (local::MASK_SHIFTS + 4 * word, 31 - (word / words_per_lane) as u32));
-        let identities = totals(steps).flat_map(|(_, op, _)| {
+        let shifts =
+            (0..words).map(|word| (local::MASK_SHIFTS + 4 * word, 31 - (word / words_per_lane) as u32));
+        let identities = totals(steps).flat_map(move |(_, op, _)| {
             let (place, bits) = (identity(op).displacement, op.identity(element));
             [(place, bits as u32), (place + 4, (bits >> 32) as u32)]
         });
@@ -178,7 +210,12 @@ impl Writer<'_> {
         }
         let mask = self.scratch();
         self.asm.emit(Instruction::with2(Code::VEX_Vbroadcastss_ymm_m32, mask, on_stack(place)));
-        self.asm.emit(Instruction::with3(Code::VEX_Vpsllvd_ymm_ymm_ymmm256, mask, mask, on_stack(local::MASK_SHIFTS)));
+        self.asm.emit(Instruction::with3(
+            Code::VEX_Vpsllvd_ymm_ymm_ymmm256,
+            mask,
+            mask,
+            on_stack(local::MASK_SHIFTS),
+        ));
         self.asm.emit(Instruction::with3(Code::VEX_Vpsrad_ymm_ymm_imm8, mask, mask, 31));
         self.asm.emit(Instruction::with2(self.code(codes::STORE), on_stack(local::MASK), mask));
     }
@@ -196,7 +233,9 @@ impl Writer<'_> {
             return self.combine(op, self.unit.element, total, value);
         }
         let (extract, widen) = match self.unit.is_avx512 {
-            true => (Code::EVEX_Vextractf64x4_ymmm256_k1z_zmm_imm8, Code::EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae),
+            true => {
+                (Code::EVEX_Vextractf64x4_ymmm256_k1z_zmm_imm8, Code::EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae)
+            }
             false => (Code::VEX_Vextractf128_xmmm128_ymm_imm8, Code::VEX_Vcvtps2pd_ymm_xmmm128),
         };
         for is_upper in [false, true] {
@@ -204,7 +243,11 @@ impl Writer<'_> {
             if is_upper {
                 self.asm.emit(Instruction::with3(extract, self.half(scratch), value, 1));
             }
-            self.asm.emit(Instruction::with2(widen, scratch, self.half(if is_upper { scratch } else { value })));
+            self.asm.emit(Instruction::with2(
+                widen,
+                scratch,
+                self.half(if is_upper { scratch } else { value }),
+            ));
             self.combine(op, Type::F64, total, scratch);
         }
     }
@@ -229,7 +272,9 @@ impl Writer<'_> {
     /// Takes `value`, which may be the scratch register, into `total`.
     fn combine(&mut self, op: Reduction, ty: Type, total: Register, value: Register) {
         let codes = match op {
-            Reduction::Sum => return self.asm.emit(Instruction::with3(self.code_for(codes::ADD, ty), total, total, value)),
+            Reduction::Sum => {
+                return self.asm.emit(Instruction::with3(self.code_for(codes::ADD, ty), total, total, value));
+            }
             Reduction::Minimum => codes::MIN,
             Reduction::Maximum => codes::MAX,
         };
@@ -248,16 +293,38 @@ impl Writer<'_> {
         for (total, op, address) in totals(steps) {
             let (total, scratch) = (self.vector(total), self.scratch());
             let ty = if op == Reduction::Sum { Type::F64 } else { self.unit.element };
-            for bytes in [32, 16, 8, 4].into_iter().filter(|&bytes| bytes < self.unit.bytes() && bytes >= ty.bytes() as i64) {
+            for bytes in (ty.bytes().ilog2()..self.unit.bytes().ilog2()).rev().map(|power| 1 << power) {
                 self.asm.emit(match (self.unit.is_avx512, bytes) {
-                    (true, _) => Instruction::with4(Code::EVEX_Valignd_zmm_k1z_zmm_zmmm512b32_imm8, scratch, total, total, bytes as i32 / 4),
-                    (false, 16) => Instruction::with4(Code::VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, scratch, total, total, 1),
-                    (false, _) => Instruction::with4(Code::VEX_Vpalignr_ymm_ymm_ymmm256_imm8, scratch, total, total, bytes as i32),
+                    (true, _) => Instruction::with4(
+                        Code::EVEX_Valignd_zmm_k1z_zmm_zmmm512b32_imm8,
+                        scratch,
+                        total,
+                        total,
+                        bytes / 4,
+                    ),
+                    (false, 16) => Instruction::with4(
+                        Code::VEX_Vperm2f128_ymm_ymm_ymmm256_imm8,
+                        scratch,
+                        total,
+                        total,
+                        1,
+                    ),
+                    (false, _) => Instruction::with4(
+                        Code::VEX_Vpalignr_ymm_ymm_ymmm256_imm8,
+                        scratch,
+                        total,
+                        total,
+                        bytes,
+                    ),
                 });
                 self.combine(op, ty, total, scratch);
             }
             let place = self.place(Place::Entry(address));
-            self.asm.emit(Instruction::with2(self.code_for(codes::STORE_ONE, ty), place, Register::XMM0 + (total as u32 - self.vector(0) as u32)));
+            self.asm.emit(Instruction::with2(
+                self.code_for(codes::STORE_ONE, ty),
+                place,
+                Register::XMM0 + (total as u32 - self.vector(0) as u32),
+            ));
         }
     }
 }

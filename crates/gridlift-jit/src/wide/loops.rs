@@ -62,10 +62,20 @@ pub(super) struct Writer<'a> {
 }
 
 /// The function, unless a row's stride is too long for an immediate.
-pub(super) fn encode(source: &Source, graph: &Graph, allocation: &Allocation, unit: Unit, frame: Frame) -> Option<Vec<u8>> {
+pub(super) fn encode(
+    source: &Source,
+    graph: &Graph,
+    allocation: &Allocation,
+    unit: Unit,
+    frame: Frame,
+) -> Option<Vec<u8>> {
     let goes_down = source.kernel.loops.iter().rev().nth(1) == Some(&Loop::Down);
-    let rows_per_pass = if source.rank() == 2 { graph.copies as i64 } else { 1 } * if goes_down { -1 } else { 1 };
-    let row_bytes = |stream| i32::try_from(source.stride(stream, 1).checked_mul(source.element_bytes(stream) * rows_per_pass)?).ok();
+    let rows_per_pass =
+        if source.rank() == 2 { graph.copies as i64 } else { 1 } * if goes_down { -1 } else { 1 };
+    let row_bytes = |stream| {
+        i32::try_from(source.stride(stream, 1).checked_mul(source.element_bytes(stream) * rows_per_pass)?)
+            .ok()
+    };
     let row_bytes: Vec<_> = (0..source.streams.len()).map(row_bytes).collect::<Option<_>>()?;
 
     let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None };
@@ -117,7 +127,11 @@ impl Writer<'_> {
         setup.into_iter().for_each(|instruction| self.asm.emit(instruction));
         self.prepare_constants(&allocation.steps);
         for (stream, register) in STREAM_REGISTERS.into_iter().enumerate().take(self.source.streams.len()) {
-            self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, register, in_frame(self.frame.stream(stream))));
+            self.asm.emit(Instruction::with2(
+                Code::Mov_r64_rm64,
+                register,
+                in_frame(self.frame.stream(stream)),
+            ));
         }
         allocation.pinned.iter().for_each(|&(register, place)| self.fetch(register, Operand::Memory(place)));
     }
@@ -176,7 +190,10 @@ impl Writer<'_> {
             let due = (prefetches.len() * (position + 1)).div_ceil(allocation.steps.len());
             for &address in &prefetches[issued..due] {
                 let place = self.place(Place::Vector(address));
-                self.asm.emit(Instruction::with1(if super::knob("PFT", 0) == 0 { Code::Prefetcht0_m8 } else { Code::Prefetcht1_m8 }, place));
+                self.asm.emit(Instruction::with1(
+                    if super::knob("PFT", 0) == 0 { Code::Prefetcht0_m8 } else { Code::Prefetcht1_m8 },
+                    place,
+                ));
             }
             issued = due;
             self.step(step, masked);
@@ -195,7 +212,11 @@ impl Writer<'_> {
         };
         let base = STREAM_REGISTERS.get(address.stream).copied().unwrap_or_else(|| {
             if self.in_scratch.replace(address.stream) != Some(address.stream) {
-                self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, in_frame(self.frame.stream(address.stream))));
+                self.asm.emit(Instruction::with2(
+                    Code::Mov_r64_rm64,
+                    Register::RAX,
+                    in_frame(self.frame.stream(address.stream)),
+                ));
             }
             Register::RAX
         });

@@ -124,17 +124,34 @@ pub(crate) fn compile(kernel: &Kernel, vectors: Vectors) -> Option<InnerLoops> {
         let (graph, allocation) = jammed.as_ref().unwrap_or(&single);
         let so_far = allocation.traffic() as f64 / graph.copies as f64;
         match candidate(copies) {
-            Some(next) if (next.1.traffic() as f64 / copies as f64) < knob("GAIN", 95) as f64 / 100.0 * so_far => jammed = Some(next),
+            Some(next)
+                if (next.1.traffic() as f64 / copies as f64) < knob("GAIN", 95) as f64 / 100.0 * so_far =>
+            {
+                jammed = Some(next)
+            }
             _ => break,
         }
     }
     let longest_strip = rows::longest_strip(&source, &jammed.as_ref().unwrap_or(&single).0, unit);
     let body = |(graph, allocation): (Graph, Allocation)| {
         let bytes = loops::encode(&source, &graph, &allocation, unit, frame)?;
-        Some(Body { copies: graph.copies, bytes, memory_operands: allocation.traffic(), spills: allocation.spill_slots })
+        Some(Body {
+            copies: graph.copies,
+            bytes,
+            memory_operands: allocation.traffic(),
+            spills: allocation.spill_slots,
+        })
     };
     let bodies = jammed.into_iter().chain([single]).map(body).collect::<Option<_>>()?;
-    Some(InnerLoops { depth, lanes: unit.lanes(), longest_strip, frame, streams: source.streams, uniforms: source.uniforms, bodies })
+    Some(InnerLoops {
+        depth,
+        lanes: unit.lanes(),
+        longest_strip,
+        frame,
+        streams: source.streams,
+        uniforms: source.uniforms,
+        bodies,
+    })
 }
 
 /// The part of a kernel that belongs inside the wide loops.
@@ -153,7 +170,8 @@ impl<'a> Source<'a> {
     fn new(kernel: &'a Kernel, depth: usize) -> Option<Self> {
         let levels = Levels::of(kernel);
         let element = kernel.types[kernel.ops.iter().find(|op| op.is_effect())?.operands()[0].index()];
-        let mut source = Self { kernel, depth, element, inside: Vec::new(), streams: Vec::new(), uniforms: Vec::new() };
+        let mut source =
+            Self { kernel, depth, element, inside: Vec::new(), streams: Vec::new(), uniforms: Vec::new() };
         let mut is_needed = vec![false; kernel.ops.len()];
         for (value, op) in numbered(kernel).rev() {
             if !op.is_effect() && !is_needed[value.index()] {
@@ -167,7 +185,9 @@ impl<'a> Source<'a> {
                 continue;
             }
             let stream = op.address().map(|address| &kernel.streams[address.stream]);
-            let step = stream.filter(|it| it.dynamic.is_none_or(|dynamic| levels[dynamic] <= depth)).map(|it| it.strides[it.strides.len() - 1]);
+            let step = stream
+                .filter(|it| it.dynamic.is_none_or(|dynamic| levels[dynamic] <= depth))
+                .map(|it| it.strides[it.strides.len() - 1]);
             match (op, step) {
                 (Op::Load(_), Some(0 | 1)) | (Op::Store(..), Some(1)) | (Op::Reduce(..), _) => {}
                 (Op::Unary(..) | Op::Binary(..) | Op::MulAdd { .. } | Op::Select { .. }, _) => {}
@@ -222,7 +242,11 @@ impl InnerLoops {
 impl fmt::Display for InnerLoops {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Body { copies, memory_operands, spills, .. } = self.bodies[0];
-        write!(f, "{} lanes, {copies} rows at once with {memory_operands} memory operands and {spills} spill slots", self.lanes)?;
+        write!(
+            f,
+            "{} lanes, {copies} rows at once with {memory_operands} memory operands and {spills} spill slots",
+            self.lanes
+        )?;
         self.longest_strip.map_or(Ok(()), |strip| write!(f, ", in strips of {strip}"))
     }
 }

@@ -34,7 +34,8 @@ pub(super) fn longest_strip(source: &Source, graph: &Graph, unit: Unit) -> Optio
     let advance = if source.rank() == 2 { graph.copies as i64 } else { 1 };
     let comes_back = planes.values().any(|[first, last]| last - first >= advance);
     let rows: i64 = planes.values().map(|[first, last]| last - first + 1).sum();
-    let lines = (knob("L1", STRIP_BYTES >> 10) * 1024 / LINE_BYTES / rows.max(1)).max(if source.rank() == 2 { knob("MIN2", 32) } else { knob("MIN3", 8) });
+    let lines = (knob("L1", STRIP_BYTES >> 10) * 1024 / LINE_BYTES / rows.max(1))
+        .max(if source.rank() == 2 { knob("MIN2", 32) } else { knob("MIN3", 8) });
     (comes_back && !reduces).then_some(lines * LINE_BYTES / unit.element.bytes() as i64)
 }
 
@@ -49,7 +50,10 @@ pub(super) fn prefetches(source: &Source, graph: &Graph) -> Vec<Address> {
             2 if knob("PF2", 0) > 0 => 1..1 + (graph.copies as i64).min(last - first + 1),
             _ => 0..0,
         };
-        addresses.extend(rows.filter(|_| stride != 0).map(|ahead| Address { stream, offset: plane + (last + ahead) * stride }));
+        addresses.extend(
+            rows.filter(|_| stride != 0)
+                .map(|ahead| Address { stream, offset: plane + (last + ahead) * stride }),
+        );
     }
     addresses.retain(|address| address.offset.unsigned_abs() < 1 << 27);
     addresses

@@ -1,0 +1,163 @@
+//! One call of a compiled run: binds the arrays, compiles for their layouts, and walks the plan.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use gridlift_lang::ir::{FieldId, Time};
+use gridlift_runtime::{Array, Executor, Rolling, Stamp};
+
+use crate::engine::Settings;
+use crate::program::{Program, Specialized};
+use crate::run::{Common, Part};
+use crate::store::Store;
+use crate::walk::{Memo, Walk};
+use crate::{Arguments, Data, Error};
+
+/// Positions in [`Program::writes`].
+const BEFORE: usize = 0;
+const STEP: usize = 2;
+const AFTER: usize = 3;
+
+/// One of the things that checks, tables of entries and hoisted values are made from.
+#[derive(PartialEq)]
+enum Input {
+    Number(u64),
+    Array(Stamp),
+}
+
+/// What a run keeps between calls, and hands on to the next run.
+pub(crate) struct Workspace {
+    store: Store,
+    compiled: Option<(Arc<Program>, Executor)>,
+    inputs: Vec<Input>,
+    memo: Memo,
+    /// Whether the hoisted values are those of `inputs`.
+    is_set_up: bool,
+}
+
+impl Workspace {
+    pub(crate) fn for_new_run(
+        idle: Option<Box<Self>>,
+        settings: &Settings,
+        specialized: &Specialized,
+    ) -> Box<Self> {
+        let mut workspace = idle.unwrap_or_else(|| {
+            let store = Store::new(specialized.halos.len());
+            Box::new(Self {
+                store,
+                compiled: None,
+                inputs: Vec::new(),
+                memo: Memo::default(),
+                is_set_up: false,
+            })
+        });
+        workspace.store.clear_locals(&settings.equations);
+        workspace.is_set_up &= settings.equations.fields.iter().all(|field| !field.local);
+        workspace
+    }
+
+    pub(crate) fn call(
+        &mut self,
+        common: &mut Common,
+        arguments: &mut Arguments<'_>,
+        part: Part<'_>,
+    ) -> Result<(), Error> {
+        let specialized = &*Arc::clone(&common.specialized);
+        self.store.conform(specialized, &mut arguments.data)?;
+        let program = self.program(common, &arguments.data)?;
+        let declared = arguments.data.len();
+        self.store.allocate(specialized, &program, &arguments.data, 0..declared)?;
+        let written = &program.writes[match part {
+            Part::Before => BEFORE,
+            Part::Steps { .. } => STEP,
+            Part::After => AFTER,
+        }];
+        for field in written {
+            arguments.data.get_mut(field.0).into_iter().flat_map(Data::arrays_mut).for_each(Array::commit);
+        }
+
+        let clock = Instant::now();
+        self.store.allocate(specialized, &program, &arguments.data, declared..program.layouts.len())?;
+        self.notice_changes(common, arguments, &program.writes[STEP]);
+        let first_step = common.step;
+        let places = self.store.places(specialized, &program, &mut arguments.data, first_step);
+        let (_, executor) = self.compiled.as_mut().expect("just compiled");
+        let passes = if let Part::Steps { count, .. } = part { count } else { 0 };
+        let mut walk =
+            Walk::new(common, &program, arguments, &places, &mut self.memo, executor.batch(passes));
+        let phases = &program.plan.phases;
+        let outcome = match part {
+            Part::Before => {
+                self.is_set_up = false;
+                walk.block(&phases.before)
+            }
+            Part::After => {
+                self.is_set_up = false;
+                walk.block(&phases.after)
+            }
+            Part::Steps { count, progress } => {
+                let setup = if self.is_set_up { &[][..] } else { &phases.setup };
+                walk.set_up(setup).and_then(|()| {
+                    self.is_set_up = true;
+                    walk.steps(&phases.step, count, progress)
+                })
+            }
+        };
+        drop(walk);
+        self.store.give_back(&mut arguments.data, written, common.step.abs_diff(first_step));
+        common.report.run_seconds += clock.elapsed().as_secs_f64();
+        common.report.scratch_bytes = self.store.bytes() + self.memo.bytes() + executor.scratch_bytes();
+        outcome
+    }
+
+    /// The machine code for the fields as they are now laid out.
+    fn program(&mut self, common: &mut Common, data: &[Data<'_>]) -> Result<Arc<Program>, Error> {
+        let Common { settings, specialized, geometry, report, .. } = common;
+        let layouts = self.store.layouts(specialized, data);
+        let fits = |program: &Program| program.layouts.iter().eq(layouts.clone());
+        if let Some((program, _)) = self.compiled.as_ref().filter(|(program, _)| fits(program)) {
+            return Ok(Arc::clone(program));
+        }
+        let program = specialized.programs.get_or_make(fits, || {
+            let clock = Instant::now();
+            let vectors = settings.options.backend.vectors().expect("the interpreter has no workspace");
+            let program = Program::compile(specialized, layouts.clone().cloned().collect(), vectors);
+            report.compile_seconds += clock.elapsed().as_secs_f64();
+            program
+        })?;
+        let scratch = program.works.iter().filter_map(|work| work.rolling.as_ref()).map(Rolling::bytes).max();
+        let grid = &geometry.lengths[..settings.equations.rank()];
+        let executor = Executor::new(
+            Arc::clone(&settings.threads),
+            grid,
+            scratch.unwrap_or(0),
+            settings.options.schedule,
+        )?;
+        self.memo = Memo::default();
+        self.compiled = Some((Arc::clone(&program), executor));
+        Ok(program)
+    }
+
+    /// Forgets what was worked out from anything that the caller has changed since.
+    fn notice_changes(&mut self, common: &Common, arguments: &Arguments<'_>, written_by_steps: &[FieldId]) {
+        let fields = arguments.data.iter().zip(&common.settings.equations.fields).enumerate();
+        let fixed = fields.filter(|(id, (_, field))| {
+            field.time == Time::Constant && !written_by_steps.contains(&FieldId(*id))
+        });
+        let contents = fixed.filter_map(|(_, (data, _))| match data {
+            Data::Scalar(value) => Some(Input::Number(value.to_bits())),
+            _ => data.arrays().first().map(|array| Input::Array(array.stamp())),
+        });
+        let numbers = common.geometry.spacing.iter().chain(&common.geometry.origin).chain([&arguments.dt]);
+        let coordinates = arguments
+            .coordinates
+            .iter()
+            .map(|array| array.map_or(Input::Number(0), |it| Input::Array(it.stamp())));
+        let inputs = contents.chain(coordinates).chain(numbers.map(|number| Input::Number(number.to_bits())));
+        if !self.inputs.iter().eq(&inputs.clone().collect::<smallvec::SmallVec<[_; 32]>>()) {
+            self.inputs = inputs.collect();
+            self.memo = Memo::default();
+            self.is_set_up = false;
+        }
+    }
+}

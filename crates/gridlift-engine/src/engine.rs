@@ -1,0 +1,124 @@
+//! A program, with what has been compiled from it so far.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use gridlift_compiler::{Clusters, Stage, Target, optimize};
+use gridlift_domain::{Geometry, check_geometry};
+use gridlift_kernel::Type;
+use gridlift_lang::ir::{Equations, FieldId};
+use gridlift_runtime::Threads;
+
+use crate::program::Specialized;
+use crate::{Backend, Error, Options, Run};
+
+/// What a run needs of its engine.
+pub(crate) struct Settings {
+    pub equations: Arc<Equations>,
+    pub precision: Type,
+    pub options: Options,
+    pub threads: Arc<Threads>,
+}
+
+/// The most recently used of some things that are slow to make.
+pub(crate) struct Recent<T>(Mutex<Vec<Arc<T>>>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+}
+
+impl<T> Recent<T> {
+    const CAPACITY: usize = 16;
+
+    pub(crate) fn get_or_make(
+        &self,
+        is_wanted: impl Fn(&T) -> bool,
+        make: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<Arc<T>, Error> {
+        let mut items = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let item = match items.iter().position(|item| is_wanted(item)) {
+            Some(position) => items.remove(position),
+            None => Arc::new(make()?),
+        };
+        items.truncate(Self::CAPACITY - 1);
+        items.insert(0, Arc::clone(&item));
+        Ok(item)
+    }
+}
+
+/// Compiles and runs one program. Several threads may use it at once.
+pub struct Engine {
+    settings: Arc<Settings>,
+    specialized: Recent<Specialized>,
+}
+
+impl Engine {
+    /// An engine for fields of type `precision`. Nothing is compiled until lengths are known.
+    pub fn new(equations: Arc<Equations>, precision: Type, mut options: Options) -> Result<Self, Error> {
+        if !precision.is_float() {
+            return Err(Error::Binding(format!("fields cannot hold {precision:?}")));
+        }
+        if options.backend == Backend::Auto {
+            options.backend = Backend::available().last().unwrap_or(Backend::Interpreter);
+        }
+        if !options.backend.is_available() {
+            return Err(Error::Unavailable(options.backend));
+        }
+        let threads = Arc::new(Threads::new(options.threads));
+        Ok(Self {
+            settings: Arc::new(Settings { equations, precision, options, threads }),
+            specialized: Recent::default(),
+        })
+    }
+
+    /// The back end in use.
+    pub fn backend(&self) -> Backend {
+        self.settings.options.backend
+    }
+
+    /// Begins a run on `geometry`. Machine code is made at its first call, once layouts are known.
+    pub fn start(&self, geometry: &Geometry) -> Result<Run, Error> {
+        let mut compile_seconds = 0.0;
+        let specialize = || {
+            let clock = Instant::now();
+            let specialized = self.specialize(geometry, &mut |_, _| {});
+            compile_seconds = clock.elapsed().as_secs_f64();
+            specialized
+        };
+        let specialized = self.specialized.get_or_make(|known| known.serves(geometry), specialize)?;
+        Run::new(Arc::clone(&self.settings), specialized, geometry, compile_seconds)
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn specialize(
+        &self,
+        geometry: &Geometry,
+        observe: &mut dyn FnMut(Stage, &Clusters),
+    ) -> Result<Specialized, Error> {
+        let Settings { equations, precision, options, .. } = &*self.settings;
+        let rank = equations.rank();
+        if (geometry.lengths.len(), geometry.spacing.len(), geometry.origin.len())
+            != (equations.axes.len(), rank, rank)
+        {
+            return Err(Error::Binding(format!(
+                "the program has {} axes, {rank} of them in its grid",
+                equations.axes.len()
+            )));
+        }
+        check_geometry(equations, geometry)?;
+        let shapes = (0..equations.fields.len())
+            .map(|field| geometry.shape(equations, FieldId(field)))
+            .collect::<Result<_, _>>()?;
+        let clusters = optimize(
+            equations,
+            Target { geometry, precision: *precision, disabled: &options.disabled },
+            observe,
+        )?;
+        Specialized::new(clusters, geometry, shapes)
+    }
+}

@@ -1,0 +1,217 @@
+//! A program specialised on lengths, and then compiled for layouts.
+
+use std::sync::{Arc, Mutex};
+
+use gridlift_compiler::{Clusters, Level, Plan, Routine, linearize};
+use gridlift_domain::{Geometry, fold};
+use gridlift_jit::{Code, Vectors};
+use gridlift_kernel::{Kernel, Layout, Op};
+use gridlift_lang::ir::{FieldId, Time};
+use gridlift_runtime::{Ghost, Ghosts, OutOfMemory, Refresh, Rolling, Use, Work};
+
+use crate::Error;
+use crate::compiled::Workspace;
+use crate::engine::Recent;
+
+/// What a field's halo must be like.
+pub(crate) struct Halo {
+    /// Its width along each axis of the array, levels included.
+    pub widths: Vec<usize>,
+    /// The ghosts along each axis of the field.
+    pub ghosts: Vec<Vec<Ghost>>,
+    /// The sides that are read as zero, as in [`Ghosts::sides`].
+    pub zero_sides: u64,
+}
+
+impl Halo {
+    pub(crate) fn has_ghosts(&self) -> bool {
+        self.ghosts.iter().any(|along| !along.is_empty())
+    }
+}
+
+pub(crate) struct Specialized {
+    geometry: Geometry,
+    pub clusters: Clusters,
+    /// The user's fields' shapes, without levels.
+    pub shapes: Vec<Vec<usize>>,
+    pub halos: Vec<Halo>,
+    /// The layout of each field that a run allocates itself.
+    pub own_layouts: Vec<Layout>,
+    pub programs: Recent<Program>,
+    /// The memory of the last run, and what it learnt, for the next.
+    pub idle: Mutex<Option<Box<Workspace>>>,
+}
+
+impl Specialized {
+    pub(crate) fn new(
+        clusters: Clusters,
+        geometry: &Geometry,
+        shapes: Vec<Vec<usize>>,
+    ) -> Result<Self, Error> {
+        let halos: Vec<_> = clusters
+            .halos()
+            .iter()
+            .enumerate()
+            .map(|(field, reach)| halo(&clusters, FieldId(field), reach))
+            .collect();
+        let layout = |(storage, halo): (&gridlift_compiler::Storage, &Halo)| {
+            let mut shape = vec![0; halo.widths.len() - storage.extents.len()];
+            shape.extend(storage.extents.iter().map(|extent| (extent.end - extent.start) as usize));
+            Layout::new(storage.element, &shape, &halo.widths).ok_or(OutOfMemory::of(storage.element, &shape))
+        };
+        let own_layouts =
+            clusters.symbols.storage.iter().zip(&halos).map(layout).collect::<Result<_, _>>()?;
+        let (programs, idle) = Default::default();
+        Ok(Self { geometry: geometry.clone(), clusters, shapes, halos, own_layouts, programs, idle })
+    }
+
+    /// Whether `geometry` has the same lengths, and equal spacings wherever this one has.
+    pub(crate) fn serves(&self, geometry: &Geometry) -> bool {
+        let (own, other) = (&self.geometry.spacing, &geometry.spacing);
+        let has_same_pattern =
+            || (0..own.len()).all(|a| (0..a).all(|b| (own[a] == own[b]) == (other[a] == other[b])));
+        self.geometry.lengths == geometry.lengths
+            && other.len() == own.len()
+            && geometry.origin.len() == own.len()
+            && has_same_pattern()
+    }
+}
+
+fn halo(clusters: &Clusters, field: FieldId, reach: &[[usize; 2]]) -> Halo {
+    let (symbols, declared) = (&clusters.symbols, &clusters.symbols.equations[field]);
+    let level_axis = matches!(declared.time, Time::Saved { .. }).then_some(0);
+    let widths = level_axis.into_iter().chain(reach.iter().map(|&[low, high]| low.max(high))).collect();
+    let mut halo = Halo { widths, ghosts: vec![Vec::new(); reach.len()], zero_sides: 0 };
+    for (position, (along, &[low, high])) in declared.axes.iter().zip(reach).enumerate() {
+        let len = symbols.lengths[along.axis.0];
+        for (side, outside) in [-(low as i64)..0, len..len + high as i64].into_iter().enumerate() {
+            for at in outside {
+                match symbols.folding_rules(field, position)[side].and_then(|_| fold(along, len, at)) {
+                    Some((source, negated)) => halo.ghosts[position].push(Ghost { at, source, negated }),
+                    None => halo.zero_sides |= Ghosts::side(reach.len() - 1 - position, side == 1),
+                }
+            }
+        }
+    }
+    halo
+}
+
+/// Machine code for one layout of each field.
+pub(crate) struct Program {
+    pub layouts: Vec<Layout>,
+    pub plan: Plan,
+    /// One for each of the plan's routines.
+    pub works: Vec<Work>,
+    pub ghosts: Vec<Option<Arc<Ghosts>>>,
+    /// Whether any kernel uses each field.
+    pub is_used: Vec<bool>,
+    /// For each phase, the fields that it writes.
+    pub writes: [Vec<FieldId>; 4],
+    _code: Code,
+}
+
+/// A routine's kernels, in the order they run.
+pub(crate) fn kernels(routine: &Routine) -> impl Iterator<Item = &Kernel> {
+    routine.prologue.iter().chain(routine.producers.iter().map(|it| &it.kernel)).chain([&routine.kernel])
+}
+
+impl Program {
+    pub(crate) fn compile(
+        specialized: &Specialized,
+        layouts: Vec<Layout>,
+        vectors: Vectors,
+    ) -> Result<Self, Error> {
+        let plan = linearize(&specialized.clusters, &layouts);
+        let code =
+            gridlift_jit::compile(&plan.routines.iter().flat_map(kernels).collect::<Vec<_>>(), vectors)?;
+        let ghosts = specialized.halos.iter().zip(&layouts);
+        let ghosts: Vec<_> = ghosts
+            .map(|(halo, layout)| {
+                halo.has_ghosts().then(|| Arc::new(Ghosts::new(layout, halo.ghosts.clone())))
+            })
+            .collect();
+
+        let mut entries = (0..).map(|position| code.entry(position));
+        let mut next_entry = || entries.next().expect("the range has no end");
+        let work = |routine: &Routine| {
+            let prologue = routine.prologue.as_ref().map(|_| next_entry());
+            let rolling = (!routine.producers.is_empty()).then(|| Rolling {
+                producers: routine.producers.iter().map(|it| (next_entry(), it.reach.clone())).collect(),
+                buffers: routine.scratch.iter().map(|it| (it.slot, it.layout.clone())).collect(),
+                block: routine.block.clone(),
+            });
+            let uses = routine.bindings.iter().map(|binding| {
+                let is_on_grid =
+                    binding.touch.is_some_and(|touch| touch.reach.is_some()) && routine.points.is_none();
+                let is_streamed = is_on_grid && !matches!(binding.level, Level::Saved(_));
+                let bytes_per_point =
+                    if is_streamed { layouts[binding.field.0].element().bytes() } else { 0 };
+                Use {
+                    slot: binding.slot,
+                    bytes_per_point,
+                    in_prologue: binding.in_prologue,
+                    touch: binding.touch,
+                }
+            });
+            let mut refreshes: Vec<Refresh> = Vec::new();
+            for binding in &routine.bindings {
+                let Some(ghosts) = &ghosts[binding.field.0] else { continue };
+                let refresh = |footprint: &_| Refresh {
+                    slot: binding.slot,
+                    footprint: Clone::clone(footprint),
+                    ghosts: Arc::clone(ghosts),
+                };
+                refreshes.extend(binding.written.iter().map(refresh));
+            }
+            refreshes.dedup_by(|a, b| (a.slot, &a.footprint) == (b.slot, &b.footprint));
+            let kernel = &routine.kernel;
+            Work {
+                prologue,
+                kernel: next_entry(),
+                loops: kernel.loops.clone(),
+                uses: uses.collect(),
+                refreshes,
+                rolling,
+                can_tile: routine.can_tile,
+                reduces: kernel.ops.iter().any(|op| matches!(op, Op::Reduce(..))),
+                collides: routine.collides,
+                is_strided: kernel
+                    .streams
+                    .iter()
+                    .any(|stream| stream.strides.last().is_some_and(|stride| stride.abs() > 8)),
+                cost: cost(routine, vectors),
+            }
+        };
+        let works = plan.routines.iter().map(work).collect();
+
+        let mut is_used = vec![false; layouts.len()];
+        plan.routines
+            .iter()
+            .flat_map(|routine| &routine.bindings)
+            .for_each(|binding| is_used[binding.field.0] = true);
+        let writes = plan.phases.blocks().map(|(_, block)| {
+            let bindings = block
+                .iter()
+                .flat_map(|node| node.clusters())
+                .flat_map(|&routine| &plan.routines[routine].bindings);
+            let mut fields: Vec<_> =
+                bindings.filter(|binding| !binding.written.is_empty()).map(|binding| binding.field).collect();
+            fields.sort_unstable();
+            fields.dedup();
+            fields
+        });
+        Ok(Self { layouts, plan, works, ghosts, is_used, writes, _code: code })
+    }
+}
+
+/// Roughly the instructions of one point.
+fn cost(routine: &Routine, vectors: Vectors) -> f64 {
+    let of_kernel = |kernel: &Kernel| {
+        let is_plain =
+            kernel.streams.iter().all(|it| it.dynamic.is_none() && matches!(it.strides.last(), Some(0 | 1)));
+        let element = kernel.types.last().map_or(8, |ty| ty.bytes());
+        let lanes = if is_plain && routine.points.is_none() { vectors.bytes() / element } else { 1 };
+        kernel.ops.len() as f64 / lanes as f64
+    };
+    kernels(routine).skip(usize::from(routine.prologue.is_some())).map(of_kernel).sum()
+}

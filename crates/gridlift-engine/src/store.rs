@@ -1,0 +1,184 @@
+//! The arrays that a run owns, and the addresses of everyone's for the length of one call.
+
+use std::cell::OnceCell;
+use std::ops::RangeInclusive;
+
+use gridlift_kernel::Layout;
+use gridlift_lang::ir::{FieldId, Time};
+use gridlift_runtime::{Array, OutOfMemory};
+use smallvec::SmallVec;
+
+use crate::Data;
+use crate::program::{Halo, Program, Specialized};
+
+/// Where one field is.
+pub(crate) struct Place {
+    /// Entry zero of each slot; level `n` of a circular field is in slot `n % slots`.
+    pub slots: SmallVec<[*mut u8; 3]>,
+    /// The least and greatest entry of a table.
+    pub bounds: OnceCell<RangeInclusive<i64>>,
+}
+
+/// For each field: all its arrays if it is local; or a `Scalar`'s cell, a circular field's spare
+/// slot, or the copy of a shared field whose own halo does not suit.
+#[derive(Default)]
+pub(crate) struct Store(Vec<Vec<Array>>);
+
+fn suits(array: &Array, halo: &Halo) -> bool {
+    array.ghost_sides() & halo.zero_sides == 0
+        && array.layout().halo().iter().zip(&halo.widths).all(|(has, needs)| has >= needs)
+}
+
+/// A halo as wide as the program's and each array's, so that alternating programs settle on one.
+fn widest(arrays: &[Array], halo: &Halo) -> SmallVec<[usize; 5]> {
+    let along = |(axis, &needs): (usize, &usize)| {
+        arrays.iter().map(|array| array.layout().halo()[axis]).fold(needs, usize::max)
+    };
+    halo.widths.iter().enumerate().map(along).collect()
+}
+
+impl Store {
+    pub(crate) fn new(fields: usize) -> Self {
+        Self((0..fields).map(|_| Vec::new()).collect())
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.iter().flatten().map(|array| array.layout().bytes()).sum()
+    }
+
+    /// Zeroes the user's local fields, for a new run.
+    pub(crate) fn clear_locals(&mut self, equations: &gridlift_lang::ir::Equations) {
+        let locals = equations.fields.iter().zip(&mut self.0).filter(|(field, _)| field.local);
+        locals.flat_map(|(_, arrays)| arrays).for_each(Array::clear);
+    }
+
+    /// Gives the caller's arrays halos that suit, or makes copies that have them.
+    pub(crate) fn conform(
+        &mut self,
+        specialized: &Specialized,
+        data: &mut [Data<'_>],
+    ) -> Result<(), OutOfMemory> {
+        for ((data, own), halo) in data.iter_mut().zip(&mut self.0).zip(&specialized.halos) {
+            if let Data::Shared(array) = data {
+                if suits(array, halo) && !halo.has_ghosts() {
+                    own.clear();
+                } else if own.first().is_none_or(|copy| copy.stamp() != array.stamp()) {
+                    own.clear();
+                    own.push(array.copy_with_halo(&halo.widths)?);
+                }
+            } else if !data.arrays().is_empty() {
+                let widths = widest(data.arrays(), halo);
+                for array in data
+                    .arrays_mut()
+                    .iter_mut()
+                    .filter(|array| !suits(array, halo) || array.layout().halo() != &widths[..])
+                {
+                    *array = array.copy_with_halo(&widths)?;
+                }
+                let is_spare = |spare: &Array| {
+                    matches!(data, Data::Levels(_)) && spare.layout() == data.arrays()[0].layout()
+                };
+                own.retain(|spare| is_spare(spare) && suits(spare, halo));
+            }
+        }
+        Ok(())
+    }
+
+    /// The layout that kernels will find each field in.
+    pub(crate) fn layouts<'a>(
+        &'a self,
+        specialized: &'a Specialized,
+        data: &'a [Data<'_>],
+    ) -> impl Iterator<Item = &'a Layout> + Clone {
+        specialized.own_layouts.iter().enumerate().map(|(field, default)| {
+            let given = data.get(field).and_then(|data| data.arrays().first());
+            self.0[field].first().or(given).map_or(default, Array::layout)
+        })
+    }
+
+    /// Allocates what is missing of the fields in `range`.
+    pub(crate) fn allocate(
+        &mut self,
+        specialized: &Specialized,
+        program: &Program,
+        data: &[Data<'_>],
+        range: std::ops::Range<usize>,
+    ) -> Result<(), OutOfMemory> {
+        for field in range {
+            let (layout, given) = (&program.layouts[field], data.get(field));
+            let is_needed =
+                program.is_used[field] || matches!(given, Some(Data::Scalar(_) | Data::Levels(_)));
+            let slots = if is_needed { specialized.clusters.symbols.storage[field].slots } else { 0 };
+            while self.0[field].len() + given.map_or(0, |data| data.arrays().len()) < slots {
+                let mut array = Array::zeros(layout.element(), layout.shape(), layout.halo())?;
+                array.commit();
+                self.0[field].push(array);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where every field is while the circular ones stand at `step`, with its ghosts filled.
+    pub(crate) fn places(
+        &mut self,
+        specialized: &Specialized,
+        program: &Program,
+        data: &mut [Data<'_>],
+        step: i64,
+    ) -> Vec<Place> {
+        let equations = &specialized.clusters.symbols.equations;
+        let place = |(field, own): (usize, &mut Vec<Array>)| {
+            let mut given = data.get_mut(field);
+            if let Some(ghosts) = &program.ghosts[field] {
+                let given = given.iter_mut().flat_map(|data| data.arrays_mut());
+                given.chain(&mut *own).for_each(|array| array.fill_ghosts(ghosts));
+            }
+            let lent = match given.as_deref() {
+                Some(Data::Scalar(value)) => {
+                    // SAFETY: a scalar's cell is one f64, and the store is borrowed exclusively.
+                    unsafe { own[0].origin().cast::<f64>().write(**value) };
+                    &[]
+                }
+                Some(Data::Shared(_)) if !own.is_empty() => &[],
+                given => given.map_or(&[][..], Data::arrays),
+            };
+            let mut slots: SmallVec<_> = lent.iter().chain(&*own).map(Array::origin).collect();
+            if let (Time::Circular { depth }, count @ 1..) =
+                (equations[FieldId(field)].time, slots.len() as i64)
+            {
+                // They are in the order of time; the oldest level belongs in the slot of its own number.
+                let sign = equations.direction().sign();
+                let in_order = slots.clone();
+                for (age, address) in in_order.into_iter().enumerate() {
+                    slots[(step.rem_euclid(count) + sign * (age as i64 - depth as i64)).rem_euclid(count)
+                        as usize] = address;
+                }
+            }
+            Place { slots, bounds: OnceCell::new() }
+        };
+        self.0.iter_mut().enumerate().map(place).collect()
+    }
+
+    /// Hands back the scalars, and the levels as they stand after `steps` more steps.
+    pub(crate) fn give_back(&mut self, data: &mut [Data<'_>], written: &[FieldId], steps: u64) {
+        for (data, own) in data.iter_mut().zip(&mut self.0) {
+            match data {
+                Data::Scalar(value) => {
+                    // SAFETY: a scalar's cell is one f64, and no task is running.
+                    **value = unsafe { own[0].origin().cast::<f64>().read() };
+                }
+                Data::Levels(levels) => {
+                    let held = levels.len();
+                    levels.append(own);
+                    let turns = steps % levels.len() as u64;
+                    levels.rotate_left(turns as usize);
+                    own.extend(levels.drain(held..));
+                }
+                _ => {}
+            }
+        }
+        for field in written {
+            data.get_mut(field.0).into_iter().flat_map(Data::arrays_mut).for_each(Array::touch);
+        }
+    }
+}
