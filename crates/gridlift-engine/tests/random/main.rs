@@ -1,0 +1,68 @@
+//! Random programs on every back end, with every pass and schedule, against the interpreter.
+//!
+//! `GRIDLIFT_PROGRAMS` sets how many programs are tried, and `GRIDLIFT_SEED` the first seed. With
+//! `-- --nocapture` each seed is printed before it runs, which finds the one behind a crash.
+
+mod execute;
+mod expressions;
+mod generator;
+mod physics;
+mod program;
+mod statements;
+mod trial;
+
+use execute::Case;
+use program::Program;
+use trial::{Reference, Trial};
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name)
+        .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+/// How `trial` fails on `program`, if that is still a fair test.
+fn symptom(program: &Program, trial: &Trial) -> Option<String> {
+    let case = Case::new(program).ok()?;
+    trial.judge(&case, &Reference::new(&case)?).err()
+}
+
+/// Drops lines from a program for as long as it still `fails`.
+fn shrink(mut program: Program, fails: impl Fn(&Program) -> bool) -> Program {
+    // Skipping what was tried keeps a round linear; the last round tries everything.
+    let mut tried = 0;
+    loop {
+        let found = program.smaller().enumerate().skip(tried).find(|(_, smaller)| fails(smaller));
+        match found {
+            Some(found) => (tried, program) = found,
+            None if tried > 0 => tried = 0,
+            None => return program,
+        }
+    }
+}
+
+#[test]
+fn random_programs_agree_with_the_interpreter() {
+    let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 60));
+    let (mut failed, mut unfair, mut refused) = (Vec::new(), 0, 0);
+    for seed in first..first + count {
+        println!("seed {seed}");
+        let program = generator::generate(seed);
+        let case = Case::new(&program).unwrap_or_else(|error| panic!("{program}\nis refused:\n{error}"));
+        let Some(reference) = Reference::new(&case) else {
+            unfair += 1;
+            continue;
+        };
+        refused += u64::from(reference.is_error());
+        if let Some(trial) =
+            trial::trials(seed).into_iter().find(|trial| trial.judge(&case, &reference).is_err())
+        {
+            let program = shrink(program.clone(), |smaller| symptom(smaller, &trial).is_some());
+            let symptom = symptom(&program, &trial).unwrap_or_else(|| "it failed only once".into());
+            println!("\n{program}// {trial}\n// {symptom}\n");
+            failed.push(seed);
+        }
+    }
+    println!("of {count} programs, {unfair} were ill-conditioned and {refused} ended in an error");
+    assert!(failed.is_empty(), "seeds {failed:?} fail; the shrunk programs are printed above");
+    assert!(unfair + refused <= 2 + count / 5, "too few programs were compared number by number");
+}
