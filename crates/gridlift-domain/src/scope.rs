@@ -74,6 +74,16 @@ impl Scope<'_> {
         self.evaluate(index, counter).map_err(|fault| self.explain(fault, span))
     }
 
+    /// An entry of a table, given the values of the counters in `access`.
+    pub fn table_at(
+        &self,
+        access: &Access,
+        counter: &impl Fn(Var) -> i64,
+        span: Span,
+    ) -> Result<i64, Diagnostic> {
+        self.table_entry(access, counter).map_err(|fault| self.explain(fault, span))
+    }
+
     /// The range of an `on` block or a sweep, before it meets the current one. An empty one is `0..0`.
     pub fn range(&self, axis: AxisId, range: IndexRange, span: Span) -> Result<Range<i64>, Diagnostic> {
         let (start, end) = (self.index(range.start, span)?, self.index(range.end, span)?);

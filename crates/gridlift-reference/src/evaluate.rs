@@ -28,6 +28,7 @@ enum Node<'a> {
     Number(f64),
     Index(IndexId),
     Read(Locator<'a>, &'a [f64]),
+    Table(&'a Access),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
     Select(usize, usize, usize),
@@ -109,12 +110,11 @@ impl<'a> Evaluator<'a> {
                     indices.push(index);
                     Node::Index(index)
                 }
+                Expr::Read(ref access) if equations[access.field].kind == FieldKind::Table => {
+                    indices.extend(&access.at);
+                    Node::Table(access)
+                }
                 Expr::Read(ref access) => {
-                    debug_assert_ne!(
-                        equations[access.field].kind,
-                        FieldKind::Table,
-                        "a table is read as an index"
-                    );
                     indices.extend(&access.at);
                     let locator = self.locator(access)?;
                     let entries = self.state.levels[access.field.0][locator.slot].as_slice();
@@ -177,6 +177,9 @@ impl<'a> Evaluator<'a> {
                 Node::Index(index) => self.index(index, counters)? as f64,
                 Node::Read(ref locator, entries) => {
                     self.locate(locator, counters)?.map_or(0.0, |(position, sign)| sign * entries[position])
+                }
+                Node::Table(access) => {
+                    self.scope.table_at(access, &|var| self.counter(var, counters), self.span)? as f64
                 }
                 Node::Unary(op, a) => op.apply(values[a]),
                 Node::Binary(op, a, b) => op.apply(values[a], values[b]),

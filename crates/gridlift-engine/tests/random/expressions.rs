@@ -107,6 +107,16 @@ impl Generator {
             3 if let Some(&axis) = place.axes.first().filter(|&&axis| axis < self.rank) => {
                 format!("cos(0.1 * {}.coord)", self.name(axis))
             }
+            4 if self.chance(30) => {
+                let table = self.pick(&self.tables.clone());
+                let entry = self.through(&table, place);
+                // A table's entries sit on the nodes.
+                if place.staggered.is_empty() && !place.inferred {
+                    format!("cos({entry})")
+                } else {
+                    "c".into()
+                }
+            }
             _ => {
                 let field = self.pick(&self.fields.clone());
                 self.read(&field, place)

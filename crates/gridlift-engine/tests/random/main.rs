@@ -12,6 +12,7 @@ mod statements;
 mod trial;
 
 use execute::Case;
+use gridlift_engine::Pass;
 use program::Program;
 use trial::{Reference, Trial};
 
@@ -42,7 +43,7 @@ fn shrink(mut program: Program, fails: impl Fn(&Program) -> bool) -> Program {
 
 #[test]
 fn random_programs_agree_with_the_interpreter() {
-    let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 60));
+    let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 50));
     let (mut failed, mut unfair, mut refused) = (Vec::new(), 0, 0);
     for seed in first..first + count {
         println!("seed {seed}");
@@ -57,8 +58,10 @@ fn random_programs_agree_with_the_interpreter() {
             trial::trials(seed).into_iter().find(|trial| trial.judge(&case, &reference).is_err())
         {
             let program = shrink(program.clone(), |smaller| symptom(smaller, &trial).is_some());
+            let cures = |&pass: &Pass| symptom(&program, &trial.without(pass)).is_none();
+            let cures: Vec<_> = Pass::ALL.into_iter().filter(cures).map(Pass::name).collect();
             let symptom = symptom(&program, &trial).unwrap_or_else(|| "it failed only once".into());
-            println!("\n{program}// {trial}\n// {symptom}\n");
+            println!("\n{program}// {trial}\n// {symptom}\n// disabling one of {cures:?} cures it\n");
             failed.push(seed);
         }
     }

@@ -103,6 +103,19 @@ impl Reference {
 }
 
 impl Trial {
+    /// The same comparison with one more pass disabled.
+    pub fn without(&self, pass: Pass) -> Self {
+        let change = |setup: &Setup| {
+            let mut setup = setup.clone();
+            setup.options.disabled.push(pass);
+            setup
+        };
+        match self {
+            Self::Meaning(setup) => Self::Meaning(change(setup)),
+            Self::Bits(base, variant) => Self::Bits(change(base), change(variant)),
+        }
+    }
+
     /// The symptom, if there is one.
     pub fn judge(&self, case: &Case, reference: &Reference) -> Result<(), String> {
         let run = |setup| {

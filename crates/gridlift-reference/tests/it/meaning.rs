@@ -46,6 +46,12 @@ fn colliding_additions_accumulate() {
 }
 
 #[test]
+fn a_table_is_also_a_number() {
+    let job = Job::new("axis k; to: Index(axes = [k]); f: Function(axes = [k]); f = to / 2;", &[2]);
+    assert_eq!(job.table("to", &[3, -8]).run(0..0).unwrap().entries("f"), [1.5, -4.0]);
+}
+
+#[test]
 fn nested_reductions_keep_their_own_counters() {
     let text = "grid x, y; s: Scalar; f: Function; f = 10 * x + y; s = minimum(maximum(f, x) + sum(f));";
     assert_eq!(Job::new(text, &[2, 3]).run(0..0).unwrap().entries("s"), [46.0]);
