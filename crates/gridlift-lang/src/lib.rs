@@ -25,6 +25,7 @@ mod notation;
 mod program;
 mod source;
 mod syntax;
+pub mod transform;
 
 pub use diagnostic::{Diagnostic, Span, did_you_mean};
 pub use program::Program;

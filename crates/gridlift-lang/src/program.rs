@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use crate::expand::Expander;
-use crate::ir::Equations;
+use crate::ir::{Equations, Exprs};
 use crate::limits::{SOURCE_BYTES, with_deep_stack};
 use crate::syntax::{self, Tree};
 use crate::{Diagnostic, Error, Source, Sources, Span, lower};
@@ -14,8 +14,8 @@ use crate::{Diagnostic, Error, Source, Sources, Span, lower};
 /// A parsed program. It prints as normalised source text, with the files that it `use`s spliced in.
 #[derive(Clone, Debug)]
 pub struct Program {
-    tree: Tree,
-    sources: Sources,
+    pub(crate) tree: Tree,
+    pub(crate) sources: Sources,
     consts: Vec<(String, f64)>,
 }
 
@@ -71,7 +71,7 @@ impl Program {
 
     /// Checks the program and turns it into array assignments, with these values for its `const`s.
     pub fn discretize(&self, consts: &[(&str, f64)]) -> Result<Equations, Diagnostic> {
-        with_deep_stack(|| lower::program(&self.tree, Expander::new(&self.tree, consts)?))
+        with_deep_stack(|| lower::program(&self.tree, Expander::new(&self.tree, consts)?, Exprs::default()))
     }
 
     /// `diagnostic` together with this program's texts, ready to print.

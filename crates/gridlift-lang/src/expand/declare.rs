@@ -68,6 +68,13 @@ impl<'a> Expander<'a> {
         Ok(this)
     }
 
+    /// Whether `name` means anything in this program.
+    pub fn knows(&self, name: &str) -> bool {
+        self.symbols.contains_key(name)
+            || is_core_function(name)
+            || ["t", "dt", "pi", "identity"].contains(&name)
+    }
+
     /// Every `const` and its value.
     pub fn consts(&mut self) -> Result<Vec<(String, f64)>> {
         let names: Vec<_> = self.const_names().map(str::to_owned).collect();

@@ -17,14 +17,16 @@ use crate::ir::{Access, Direction, Equations, ExprId, Exprs, FieldId, IndexId, T
 use crate::syntax::{Statement, StatementKind, Tree};
 use place::Place;
 
-pub fn program(tree: &Tree, mut forms: Expander) -> Result<Equations> {
+/// The equations' nodes are added to `exprs`.
+pub fn program(tree: &Tree, mut forms: Expander, exprs: Exprs) -> Result<Equations> {
     forms.space_order()?;
     forms.complete_fields()?;
     points::pair(&mut forms, &tree.statements)?;
     forms.share_point_axes();
 
     let (before, time_loop, after) = split_at_time_loop(&tree.statements);
-    let mut lowering = Lowering::new(forms, time_loop.map_or(Direction::Up, |(direction, _)| direction));
+    let mut lowering =
+        Lowering::new(forms, exprs, time_loop.map_or(Direction::Up, |(direction, _)| direction));
     lowering.apply_regions()?;
     let before = lowering.phase(Phase::Before, before)?;
     let body = time_loop.map(|(_, body)| lowering.phase(Phase::Loop, body)).transpose()?;
@@ -86,10 +88,10 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(forms: Expander<'a>, direction: Direction) -> Self {
+    fn new(forms: Expander<'a>, exprs: Exprs, direction: Direction) -> Self {
         Self {
             forms,
-            exprs: Exprs::default(),
+            exprs,
             direction,
             phase: Phase::Before,
             swept: AxisSet::default(),

@@ -1,6 +1,7 @@
 //! The program as it was written: no name is resolved yet.
 
 mod declaration;
+mod edit;
 mod expression;
 mod lexer;
 mod parser;
@@ -8,7 +9,7 @@ mod print;
 mod statement;
 
 pub use lexer::is_name;
-pub use parser::{parse, unreadable};
+pub use parser::{parse, parse_into, unreadable};
 
 use crate::Span;
 use crate::ir::Direction;

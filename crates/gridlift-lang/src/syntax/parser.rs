@@ -13,9 +13,19 @@ type Read<'a> = dyn FnMut(&Path) -> io::Result<String> + 'a;
 
 /// Parses `root` and the files that it uses, and adds their texts to `sources`.
 pub fn parse(root: Source, sources: &mut Sources, read: &mut Read) -> Result<Tree> {
-    let mut files = Files { tree: Tree::default(), sources, read, seen: Vec::new(), open: Vec::new() };
-    files.tree.statements = files.parse(root)?;
-    Ok(files.tree)
+    let mut tree = Tree::default();
+    tree.statements = parse_into(&mut tree, root, sources, read)?;
+    Ok(tree)
+}
+
+/// The same, adding the nodes and declarations to `tree` and giving the statements.
+pub fn parse_into(
+    tree: &mut Tree,
+    root: Source,
+    sources: &mut Sources,
+    read: &mut Read,
+) -> Result<Vec<Statement>> {
+    Files { tree, sources, read, seen: Vec::new(), open: Vec::new() }.parse(root)
 }
 
 pub fn unreadable(span: Span, path: &Path, error: &io::Error) -> Diagnostic {
@@ -29,7 +39,7 @@ pub fn unreadable(span: Span, path: &Path, error: &io::Error) -> Diagnostic {
 
 /// What the parsers of all of a program's files share.
 pub(super) struct Files<'f> {
-    pub tree: Tree,
+    pub tree: &'f mut Tree,
     sources: &'f mut Sources,
     read: &'f mut Read<'f>,
     seen: Vec<PathBuf>,

@@ -2,18 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use rustc_hash::FxHashMap;
+
 use super::{Argument, Declaration, Extent, Name, NodeId, NodeKind, Side, Statement, StatementKind, Tree};
 use crate::ir::Direction;
 use crate::notation::{Level, Phrase, commas};
 
 impl Display for Tree {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        // Operands come first, so one pass phrases every node without recursing.
-        let mut printer = Printer { phrases: Vec::new() };
-        for node in &self.nodes {
-            let phrase = printer.phrase(&node.kind);
-            printer.phrases.push(Some(phrase));
-        }
+        let mut printer = self.printer((0..self.nodes.len()).map(NodeId));
         self.declarations
             .iter()
             .try_for_each(|declaration| writeln!(f, "{};", printer.declaration(declaration)))?;
@@ -21,13 +18,35 @@ impl Display for Tree {
     }
 }
 
+impl Tree {
+    /// The text of one expression.
+    pub fn show(&self, root: NodeId) -> String {
+        let (mut nodes, mut next) = (vec![root], 0);
+        while let Some(&id) = nodes.get(next) {
+            nodes.extend(self[id].kind.clone().operands_mut().into_iter().map(|(_, operand)| *operand));
+            next += 1;
+        }
+        self.printer(nodes.into_iter().rev()).take(root).text
+    }
+
+    /// Operands come first in `nodes`, so one pass phrases them all without recursing.
+    fn printer(&self, nodes: impl Iterator<Item = NodeId>) -> Printer {
+        let mut printer = Printer { phrases: FxHashMap::default() };
+        for id in nodes {
+            let phrase = printer.phrase(&self[id].kind);
+            printer.phrases.insert(id, phrase);
+        }
+        printer
+    }
+}
+
 struct Printer {
-    phrases: Vec<Option<Phrase>>,
+    phrases: FxHashMap<NodeId, Phrase>,
 }
 
 impl Printer {
     fn take(&mut self, id: NodeId) -> Phrase {
-        self.phrases[id.0].take().expect("a node has one parent")
+        self.phrases.remove(&id).expect("a node has one parent")
     }
 
     fn arguments(&mut self, arguments: &[Argument]) -> String {

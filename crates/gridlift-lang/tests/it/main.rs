@@ -6,6 +6,7 @@ mod errors;
 mod files;
 mod limits;
 mod lowering;
+mod transform;
 mod vectors;
 mod weights;
 
