@@ -56,7 +56,8 @@ pub fn generate(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let rank = [1, 1, 2, 2, 2, 2, 3, 3, 3, 4][rng.usize(..10)];
     let direction = if rng.u8(..4) == 0 { -1 } else { 1 };
-    let axes = lengths(&mut rng, rank);
+    let is_large = seed % 16 == 15;
+    let axes = lengths(&mut rng, rank, is_large);
     let (fields, tables) = (Vec::new(), Vec::new());
     let mut this =
         Generator { rng, axes, rank, fields, tables, direction, in_loop: false, swept: Axes::new() };
@@ -80,15 +81,19 @@ pub fn generate(seed: u64) -> Program {
         tables: this.tables.iter().map(|table| (table.name.clone(), this.axes[table.into].1)).collect(),
         steps: start..start + this.pick(&[0, 1, 2, 3, 5, 5, 6, 7, 7, 9]),
         lengths: this.axes,
+        is_large,
     }
 }
 
-/// Awkward lengths, on a grid that the interpreter gets through quickly.
-fn lengths(rng: &mut Rng, rank: usize) -> Vec<(&'static str, usize)> {
+/// Awkward lengths for the grid's axes and the two others.
+fn lengths(rng: &mut Rng, rank: usize, is_large: bool) -> Vec<(&'static str, usize)> {
+    let small = [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 16, 17, 23, 33, 50, 70, 131];
+    let large = [3, 9, 17, 33, 50, 70, 131, 257, 600, 2049, 9001, 40_003];
+    let (options, points) =
+        if is_large { (&large[..], 20_000..=70_000) } else { (&small[..], 1..=350 * rank.min(3)) };
     let grid = loop {
-        let draw = |_| [1, 2, 3, 4, 5, 6, 7, 9, 12, 15, 16, 17, 23, 33, 50, 70, 131][rng.usize(..17)];
-        let grid: Vec<usize> = (0..rank).map(draw).collect();
-        if grid.iter().product::<usize>() <= 350 * rank.min(3) {
+        let grid: Vec<usize> = (0..rank).map(|_| options[rng.usize(..options.len())]).collect();
+        if points.contains(&grid.iter().product()) {
             break grid;
         }
     };

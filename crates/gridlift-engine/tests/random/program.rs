@@ -30,6 +30,8 @@ pub struct Program {
     /// For each table, one more than its greatest entry.
     pub tables: Vec<(String, usize)>,
     pub steps: Range<i64>,
+    /// Whether the grid is big enough for threads, blocks and segments, and too big for the interpreter.
+    pub is_large: bool,
 }
 
 impl Program {

@@ -16,13 +16,13 @@ const WORST_CONDITION: f64 = 100.0;
 
 /// One comparison.
 pub enum Trial {
-    /// With the interpreter, to rounding.
+    /// With the [`Reference`], to rounding.
     Meaning(Setup),
     /// Of two runs on one back end, bit for bit.
     Bits(Setup, Setup),
 }
 
-/// What the interpreter makes of a program.
+/// What the interpreter makes of a program; of a large one, what Cranelift does with no pass or time tile.
 pub struct Reference {
     outcome: Outcome,
     /// The ulps by which its results in f32 and f64 differ, and at least 1.
@@ -87,8 +87,15 @@ fn differences<'a>(
 impl Reference {
     /// `None` if the program is too ill-conditioned to test anything.
     pub fn new(case: &Case) -> Option<Self> {
-        let [outcome, narrow] =
-            [Type::F64, Type::F32].map(|precision| case.run(&plain(Backend::Interpreter, precision)));
+        let [outcome, narrow] = [Type::F64, Type::F32].map(|precision| {
+            let mut setup = plain(Backend::Interpreter, precision);
+            if case.program.is_large {
+                setup.options.backend = Backend::Cranelift;
+                setup.options.disabled = Pass::ALL.to_vec();
+                setup.options.schedule = Some(Schedule { steps: 1, front: 1, width: 32 });
+            }
+            case.run(&setup)
+        });
         let condition = match (&outcome, &narrow) {
             (Ok(wide), Ok(narrow)) => differences(wide, narrow)
                 .fold(1.0, |worst, entry| (entry.3 / f64::from(f32::EPSILON)).max(worst)),
@@ -166,7 +173,7 @@ fn compare(
 impl fmt::Display for Trial {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Meaning(setup) => write!(out, "against the interpreter: {setup:?}"),
+            Self::Meaning(setup) => write!(out, "against the reference: {setup:?}"),
             Self::Bits(_, variant) => {
                 write!(out, "against the bits of one thread and one stretch: {variant:?}")
             }
