@@ -3,6 +3,7 @@
 use gridlift_kernel::Type;
 use gridlift_lang::ir::{Equations, Field, FieldKind, Time};
 use gridlift_runtime::Array;
+use gridlift_stream::Stream;
 
 use crate::Error;
 
@@ -19,12 +20,23 @@ pub enum Data<'a> {
     Exclusive(&'a mut Array),
     /// A circular field's levels from the oldest through `t`; on return, the same for the new `t`.
     Levels(&'a mut Vec<Array>),
+    /// A saved field whose levels lie in a backing store, which each call leaves up to date.
+    Streamed(&'a Stream),
 }
 
 impl Data<'_> {
+    pub(crate) fn stream(&self) -> Option<&Stream> {
+        if let Self::Streamed(stream) = self { Some(stream) } else { None }
+    }
+
+    /// How many levels or rows a saved field has.
+    pub(crate) fn held(&self) -> usize {
+        self.stream().map_or_else(|| self.arrays()[0].layout().shape(), Stream::shape)[0]
+    }
+
     pub(crate) fn arrays(&self) -> &[Array] {
         match self {
-            Self::Local | Self::Scalar(_) => &[],
+            Self::Local | Self::Scalar(_) | Self::Streamed(_) => &[],
             Self::Shared(array) => std::slice::from_ref(array),
             Self::Exclusive(array) => std::slice::from_ref(array),
             Self::Levels(levels) => levels,
@@ -33,7 +45,7 @@ impl Data<'_> {
 
     pub(crate) fn arrays_mut(&mut self) -> &mut [Array] {
         match self {
-            Self::Local | Self::Scalar(_) | Self::Shared(_) => &mut [],
+            Self::Local | Self::Scalar(_) | Self::Shared(_) | Self::Streamed(_) => &mut [],
             Self::Exclusive(array) => std::slice::from_mut(array),
             Self::Levels(levels) => levels,
         }
@@ -89,6 +101,7 @@ fn fits(field: &Field, shape: &[usize], data: &Data<'_>, precision: Type) -> boo
         _ if field.kind == FieldKind::Scalar => false,
         (Data::Levels(levels), time) => time == Time::Circular { depth: levels.len().wrapping_sub(1) },
         (_, Time::Circular { .. }) => false,
+        (Data::Streamed(stream), time) => time != Time::Constant && stream.shape()[1..] == *shape,
         (Data::Shared(_), _) => !field.written,
         (Data::Exclusive(_), _) => true,
     };

@@ -79,6 +79,7 @@ impl Workspace {
         let clock = Instant::now();
         self.store.allocate(specialized, &program, &arguments.data, declared..program.layouts.len())?;
         self.notice_changes(common, arguments, &program.writes[STEP]);
+        common.rings.open(specialized, &program.plan, &arguments.data)?;
         let first_step = common.step;
         let places = self.store.places(specialized, &program, &mut arguments.data, first_step);
         let (_, executor) = self.compiled.as_mut().expect("just compiled");
@@ -104,10 +105,12 @@ impl Workspace {
             }
         };
         drop(walk);
+        let settled = common.rings.settle(&arguments.data);
         self.store.give_back(&mut arguments.data, written, common.step.abs_diff(first_step));
         common.report.run_seconds += clock.elapsed().as_secs_f64();
-        common.report.scratch_bytes = self.store.bytes() + self.memo.bytes() + executor.scratch_bytes();
-        outcome
+        common.report.scratch_bytes =
+            self.store.bytes() + self.memo.bytes() + executor.scratch_bytes() + common.rings.bytes();
+        settled.and(outcome)
     }
 
     /// The machine code for the fields as they are now laid out.

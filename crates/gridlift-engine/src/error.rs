@@ -37,6 +37,9 @@ pub enum Error {
         /// The steps in which it was first seen.
         steps: Range<i64>,
     },
+    /// A streamed field's backing store failed.
+    #[error(transparent)]
+    Stream(#[from] gridlift_stream::Error),
     /// A bug in Gridlift.
     #[error("internal error, please report it: {0}")]
     Internal(String),

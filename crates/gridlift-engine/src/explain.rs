@@ -43,6 +43,7 @@ fn summary(specialized: &Specialized, plan: &Plan, vectors: Vectors) -> Result<S
             }
         }
     }
+    text += &crate::streams::describe(specialized, plan);
     let symbols = &specialized.clusters.symbols;
     let fields =
         symbols.equations.fields.iter().zip(&symbols.storage).zip(&specialized.own_layouts).enumerate();

@@ -7,16 +7,18 @@ use gridlift_kernel::Type;
 use gridlift_lang::ir::{Equations, FieldKind, Time};
 use gridlift_reference::{Interpreter, Precision, State};
 use gridlift_runtime::Array;
+use gridlift_stream::{Revision, Stream};
 use ndarray::{ArrayD, ArrayViewD, Axis, Ix2, arr0};
 
 use crate::run::{Common, Part};
 use crate::{Arguments, Data, Error};
 
-pub(crate) struct Interpreted(State);
+/// The state, and the revision of each stream that it has the levels of.
+pub(crate) struct Interpreted(State, Vec<Option<Revision>>);
 
 impl Interpreted {
     pub(crate) fn new(equations: &Equations, geometry: &Geometry) -> Result<Self, Error> {
-        Ok(Self(State::zeros(equations, geometry)?))
+        Ok(Self(State::zeros(equations, geometry)?, vec![None; equations.fields.len()]))
     }
 
     pub(crate) fn call(
@@ -30,6 +32,7 @@ impl Interpreted {
         let precision = if settings.precision == Type::F32 { Precision::F32 } else { Precision::F64 };
         let interpreter = Interpreter { equations, geometry, precision };
         self.copy_in(equations, arguments);
+        self.load_streams(settings.precision, &arguments.data)?;
         let (state, clock) = (&mut self.0, Instant::now());
         let outcome = match part {
             Part::Before => interpreter.before(state, *step).map_err(Error::from),
@@ -54,7 +57,39 @@ impl Interpreted {
         report.scratch_bytes =
             state.levels.iter().flatten().map(|level| level.len() * size_of::<f64>()).sum();
         self.copy_out(equations, arguments);
-        outcome
+        self.save_streams(equations, settings.precision, &arguments.data).and(outcome)
+    }
+
+    fn load_streams(&mut self, precision: Type, data: &[Data<'_>]) -> Result<(), Error> {
+        for ((data, levels), known) in data.iter().zip(&mut self.0.levels).zip(&mut self.1) {
+            let is_current = known.take() == data.stream().map(Stream::revision);
+            let Some(stream) = data.stream() else { continue };
+            levels.truncate(if is_current { stream.shape()[0] } else { 0 });
+            let mut array = level_of(stream, precision)?;
+            for index in levels.len()..stream.shape()[0] {
+                stream.load(index, &mut array)?;
+                levels.push(widened(&array));
+            }
+        }
+        Ok(())
+    }
+
+    fn save_streams(
+        &mut self,
+        equations: &Equations,
+        precision: Type,
+        data: &[Data<'_>],
+    ) -> Result<(), Error> {
+        for (id, (field, data)) in equations.fields.iter().zip(data).enumerate() {
+            let Some(stream) = data.stream() else { continue };
+            let mut array = level_of(stream, precision)?;
+            for (index, level) in self.0.levels[id].iter().enumerate().filter(|_| field.written) {
+                narrow_into(&mut array, None, level);
+                stream.save(index, &array)?;
+            }
+            self.1[id] = Some(stream.revision());
+        }
+        Ok(())
     }
 
     fn copy_in(&mut self, equations: &Equations, arguments: &Arguments<'_>) {
@@ -64,7 +99,7 @@ impl Interpreted {
         state.coordinates = arguments.coordinates.iter().map(|array| array.map(points)).collect();
         for (id, (field, data)) in equations.fields.iter().zip(&arguments.data).enumerate() {
             match (data, data.arrays()) {
-                (Data::Local, _) => {}
+                (Data::Local | Data::Streamed(_), _) => {}
                 (Data::Scalar(value), _) => state.levels[id] = vec![arr0(**value).into_dyn()],
                 (_, [table]) if field.kind == FieldKind::Table => {
                     state.tables[id] = Some(match table.layout().element() {
@@ -86,7 +121,7 @@ impl Interpreted {
             let is_saved = matches!(field.time, Time::Saved { .. });
             for (position, level) in levels.iter().enumerate() {
                 match data {
-                    Data::Local => {}
+                    Data::Local | Data::Streamed(_) => {}
                     Data::Scalar(value) => **value = level.sum(),
                     _ if is_saved => narrow_into(&mut data.arrays_mut()[0], Some(position), level),
                     _ => narrow_into(&mut data.arrays_mut()[position], None, level),
@@ -94,6 +129,11 @@ impl Interpreted {
             }
         }
     }
+}
+
+fn level_of(stream: &Stream, precision: Type) -> Result<Array, Error> {
+    let shape = &stream.shape()[1..];
+    Ok(Array::zeros(precision, shape, &vec![0; shape.len()])?)
 }
 
 fn packed<T: Copy + Into<U>, U>(view: ArrayViewD<'_, T>) -> ArrayD<U> {

@@ -15,6 +15,7 @@ mod points;
 mod program;
 mod run;
 mod store;
+mod streams;
 mod walk;
 mod watch;
 

@@ -10,6 +10,7 @@ use crate::compiled::Workspace;
 use crate::engine::Settings;
 use crate::interpreted::Interpreted;
 use crate::program::Specialized;
+use crate::streams::Rings;
 use crate::watch::Watch;
 use crate::{Arguments, Backend, Error};
 
@@ -41,6 +42,7 @@ pub(crate) struct Common {
     /// The `t` that the circular fields stand at.
     pub step: i64,
     pub watch: Watch,
+    pub rings: Rings,
     pub report: Report,
 }
 
@@ -75,6 +77,7 @@ impl Run {
             geometry: geometry.clone(),
             step: 0,
             watch: Watch::default(),
+            rings: Rings::default(),
             report,
         };
         Ok(Self { common, machine })

@@ -66,6 +66,8 @@ impl Store {
                     own.clear();
                     own.push(array.copy_with_halo(&halo.widths)?);
                 }
+            } else if data.stream().is_some() {
+                own.clear();
             } else if !data.arrays().is_empty() {
                 let widths = widest(data.arrays(), halo);
                 for array in data
@@ -106,8 +108,8 @@ impl Store {
     ) -> Result<(), OutOfMemory> {
         for field in range {
             let (layout, given) = (&program.layouts[field], data.get(field));
-            let is_needed =
-                program.is_used[field] || matches!(given, Some(Data::Scalar(_) | Data::Levels(_)));
+            let is_needed = program.is_used[field] && given.and_then(Data::stream).is_none()
+                || matches!(given, Some(Data::Scalar(_) | Data::Levels(_)));
             let slots = if is_needed { specialized.clusters.symbols.storage[field].slots } else { 0 };
             while self.0[field].len() + given.map_or(0, |data| data.arrays().len()) < slots {
                 let mut array = Array::zeros(layout.element(), layout.shape(), layout.halo())?;

@@ -99,10 +99,12 @@ impl<'a> Walk<'a> {
     ) -> Result<(), Error> {
         let sign = self.common.settings.equations.direction().sign();
         self.common.watch.start(self.common.step);
+        self.turn_rings()?;
         while self.steps_done < count {
             self.block(body)?;
             self.steps_done += 1;
             self.go_to(self.common.step.wrapping_add(sign));
+            self.turn_rings()?;
             if self.fields.batch.get_mut().end_pass(count - self.steps_done) {
                 let (step, data) = (self.common.step, &self.fields.given.data);
                 self.common.watch.look(step, |field, turn| {
@@ -114,6 +116,10 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(())
+    }
+
+    fn turn_rings(&mut self) -> Result<(), Error> {
+        self.common.rings.go_to(self.common.step, &mut || self.fields.batch.get_mut().flush())
     }
 
     fn scope<'s>(&'s self, ranges: &'s [Range<i64>]) -> Scope<'s> {
@@ -229,9 +235,11 @@ impl<'a> Walk<'a> {
         for binding in &routine.bindings {
             self.arguments[binding.slot] = self.address(binding)? as u64;
         }
+        self.common.rings.end_task();
         // SAFETY: the program was compiled for these arrays' layouts, so within `routine.loops` its
         // kernels stay in them. The caller has lent them, exclusively if they are written, for longer
-        // than the batch lives, and the executor was made with this program's scratch memory.
+        // than the batch lives, and the executor was made with this program's scratch memory. A ring
+        // flushes the batch before it takes a level back.
         unsafe {
             self.fields.batch.get_mut().submit(
                 &program.works[number],
@@ -243,7 +251,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn address(&self, binding: &Binding) -> Result<*mut u8, Error> {
+    fn address(&mut self, binding: &Binding) -> Result<*mut u8, Error> {
         let slots = &self.fields.places[binding.field.0].slots;
         Ok(match binding.level {
             Level::Only => slots[0],
@@ -251,13 +259,17 @@ impl<'a> Walk<'a> {
             Level::Saved(level) => {
                 let equations = &self.common.specialized.clusters.symbols.equations;
                 let (layout, field) = (&self.fields.program.layouts[binding.field.0], binding.field);
-                let held = self.fields.given.data[field.0].arrays()[0].layout().shape()[0];
+                let held = self.fields.given.data[field.0].held();
                 let access = Access { field, level: Some(level), at: SmallVec::new() };
                 let row = Scope { equations, ..self.scope(&self.ranges) }.row(
                     &access,
                     held,
                     equations[field].span,
                 )?;
+                if self.fields.given.data[field.0].stream().is_some() {
+                    let flush = &mut || self.fields.batch.get_mut().flush();
+                    return self.common.rings.address(equations, binding, row, flush);
+                }
                 slots[0].wrapping_add(row * layout.strides()[0] * layout.element().bytes())
             }
         })

@@ -9,8 +9,10 @@ use gridlift_engine::{Arguments, Data, Engine, Error, Geometry, Options, Run};
 use gridlift_kernel::Type;
 use gridlift_lang::ir::{AxisKind, Direction, Equations, FieldId, FieldKind, Time};
 use gridlift_runtime::Array;
+use gridlift_stream::Stream;
 
 use crate::program::Program;
+use crate::streamed;
 
 /// One way to run a program.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct Setup {
     pub stretch: usize,
     /// Whether arrays come with the halos that the run asks for, or with none.
     pub halos: bool,
+    /// Streams every saved and sparse field, with this many levels in flight.
+    pub in_flight: Option<usize>,
 }
 
 /// Each field's entries, level after level; or the error.
@@ -38,6 +42,7 @@ enum Storage {
     Scalar(f64),
     One(Array),
     Levels(Vec<Array>),
+    Streamed(Stream, Type),
 }
 
 /// Generated levels depend on the step alone.
@@ -89,6 +94,7 @@ impl<'a> Case<'a> {
                 }
             }
             Storage::Levels(levels) => Data::Levels(levels),
+            Storage::Streamed(stream, _) => Data::Streamed(stream),
         });
         let coordinates = coordinates.iter().map(Option::as_ref).collect();
         let mut arguments = Arguments { data: data.collect(), coordinates, dt: 0.25 };
@@ -152,8 +158,11 @@ impl<'a> Case<'a> {
             }
             array
         };
-        match field.time {
-            Time::Circular { depth } => Storage::Levels((0..=depth).map(|_| array()).collect()),
+        match (field.time, setup.in_flight) {
+            (Time::Saved { .. }, Some(in_flight)) => {
+                Storage::Streamed(streamed::copy_of(&array(), in_flight), element)
+            }
+            (Time::Circular { depth }, _) => Storage::Levels((0..=depth).map(|_| array()).collect()),
             _ => Storage::One(array()),
         }
     }
@@ -185,6 +194,9 @@ impl Storage {
             Self::Scalar(value) => vec![*value],
             Self::One(array) => entries(array),
             Self::Levels(levels) => levels.iter().flat_map(entries).collect(),
+            Self::Streamed(stream, element) => {
+                streamed::levels(stream, *element).iter().flat_map(entries).collect()
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ mod generator;
 mod physics;
 mod program;
 mod statements;
+mod streamed;
 mod trial;
 
 use execute::Case;

@@ -31,7 +31,7 @@ pub struct Reference {
 
 fn plain(backend: Backend, precision: Type) -> Setup {
     let options = Options { backend, threads: Some(1), ..Options::default() };
-    Setup { precision, options, stretch: usize::MAX, halos: true }
+    Setup { precision, options, stretch: usize::MAX, halos: true, in_flight: None }
 }
 
 /// Every back end in both precisions; and on one drawn by the seed, every pass and some schedules.
@@ -66,6 +66,20 @@ pub fn trials(seed: u64) -> Vec<Trial> {
     trials.extend(variants.map(|(threads, schedule, stretch, halos)| {
         let options = Options { threads: Some(threads), schedule, ..base.options.clone() };
         Trial::Bits(base.clone(), Setup { options, stretch, halos, ..base })
+    }));
+
+    let threaded = Options { threads: Some(2), schedule: tiles(4), ..base.options.clone() };
+    let streamed = [(1, 3), (2, usize::MAX)].map(|(in_flight, stretch)| Setup {
+        options: threaded.clone(),
+        stretch,
+        in_flight: Some(in_flight),
+        ..base
+    });
+    trials.extend(streamed.map(|setup| Trial::Bits(base.clone(), setup)));
+    trials.push(Trial::Meaning(Setup {
+        stretch: 2,
+        in_flight: Some(1),
+        ..plain(Backend::Interpreter, Type::F64)
     }));
     trials
 }
