@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use gridlift_compiler::{Clusters, Level, Plan, Routine, linearize};
 use gridlift_domain::{Geometry, fold};
-use gridlift_jit::{Code, Vectors};
+use gridlift_jit::{Cache, Functions, Vectors};
 use gridlift_kernel::{Kernel, Layout, Op};
 use gridlift_lang::ir::{FieldId, Time};
 use gridlift_runtime::{Ghost, Ghosts, OutOfMemory, Refresh, Rolling, Use, Work};
@@ -107,7 +107,7 @@ pub(crate) struct Program {
     pub is_used: Vec<bool>,
     /// For each phase, the fields that it writes.
     pub writes: [Vec<FieldId>; 4],
-    _code: Code,
+    _code: Functions,
 }
 
 /// A routine's kernels, in the order they run.
@@ -123,7 +123,7 @@ impl Program {
     ) -> Result<Self, Error> {
         let plan = linearize(&specialized.clusters, &layouts);
         let code =
-            gridlift_jit::compile(&plan.routines.iter().flat_map(kernels).collect::<Vec<_>>(), vectors)?;
+            Cache::shared().compile(&plan.routines.iter().flat_map(kernels).collect::<Vec<_>>(), vectors)?;
         let ghosts = specialized.halos.iter().zip(&layouts);
         let ghosts: Vec<_> = ghosts
             .map(|(halo, layout)| {

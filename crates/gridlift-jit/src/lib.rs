@@ -6,9 +6,11 @@
 
 #![allow(unsafe_code)]
 
+mod cache;
 mod levels;
 mod module;
 mod portable;
 mod wide;
 
+pub use cache::{Cache, Functions, Statistics};
 pub use module::{Code, Error, Listing, Vectors, compile, list};

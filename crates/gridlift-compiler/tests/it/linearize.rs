@@ -117,3 +117,11 @@ fn names_leave_no_trace_in_a_kernel() {
     let second = compile("grid i, j; p, q: Function; boundary p: edge; q = p.laplace;", &Pass::ALL);
     assert_eq!(first.kernels(), second.kernels());
 }
+
+#[test]
+fn which_operands_are_one_field_is_part_of_a_kernel() {
+    let [twice, pair] = ["g = e * e[x+1];", "g = e * f[x+1];"]
+        .map(|text| compile(&format!("grid x; e, f, g: Function; boundary e, f: edge; {text}"), &[]));
+    assert_ne!(twice.kernels(), pair.kernels());
+    assert_eq!([twice, pair].map(|it| it.plan.routines[0].bindings.len()), [2, 3]);
+}
