@@ -70,9 +70,7 @@ fn too_many_streams_start_another_loop() {
     let copies: String = (0..13).map(|n| format!("a{n}, b{n}: Function; b{n} = a{n};")).collect();
     let compiled = compile(&format!("grid x; {copies}"), &[Fuse]);
     assert_eq!(compiled.kernels().len(), 2);
-    assert_snapshot!(compiled.clusters.notes.last().unwrap(), @r"
-    fuse: `b12` does not join `b11`: together they stream 26 arrays
-    ");
+    assert!(compiled.notes().ends_with("fuse: `b12` does not join `b11`: together they stream 26 arrays"));
 }
 
 #[test]
