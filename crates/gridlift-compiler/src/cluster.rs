@@ -94,11 +94,20 @@ pub struct Cluster {
     pub points: Option<Box<Check>>,
     /// Clusters that fill rolling buffers just ahead of this one, each over a wider box.
     pub producers: Vec<Cluster>,
+    /// Loops over other sets, each pass of which runs with one pass of this one. All only add.
+    pub guests: Vec<Cluster>,
 }
 
 impl Cluster {
     pub(crate) fn new(dims: Vec<Dim>, statement: Assignment, precision: Type) -> Self {
-        Self { dims, statements: vec![statement], precision, points: None, producers: Vec::new() }
+        Self {
+            dims,
+            statements: vec![statement],
+            precision,
+            points: None,
+            producers: Vec::new(),
+            guests: Vec::new(),
+        }
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = ExprId> + '_ {
@@ -147,9 +156,9 @@ impl Cluster {
             && self.statements.iter().all(|statement| statement.write != Write::Scatter)
     }
 
-    /// The producers, then the cluster itself.
+    /// The producers, the cluster itself, then the guests.
     pub(crate) fn nests(&self) -> impl Iterator<Item = &Self> {
-        self.producers.iter().chain([self])
+        self.producers.iter().chain([self]).chain(&self.guests)
     }
 }
 

@@ -5,6 +5,7 @@
 mod cluster;
 mod dependence;
 mod halo;
+mod indirect;
 mod linearize;
 mod lower;
 mod passes;
@@ -15,6 +16,7 @@ mod shifts;
 mod tree;
 
 pub use cluster::{Cluster, Clusters, Storage, Symbols};
+pub use indirect::{Indirect, Pattern, Probe, Seat, weave};
 pub use linearize::{Binding, Level, Modulo, Plan, Points, Producer, Routine, Scratch, linearize};
 pub use pipeline::{Pass, Stage, Target, optimize};
 pub use tree::{Check, Node, Phases};

@@ -43,6 +43,8 @@ named! {
         Reuse = "reuse",
         /// Multiplies by each weight once.
         Factorize = "factorize",
+        /// Runs loops over different sets of a mesh as one, where they only add to a field.
+        HardFuse = "hard-fuse",
     }
 }
 
@@ -106,6 +108,8 @@ pub fn optimize(
     run(Pass::Hoist, passes::hoist, &mut clusters);
     run(Pass::Reuse, passes::reuse, &mut clusters);
     run(Pass::Factorize, passes::factorize, &mut clusters);
+    // No other pass knows of guests, so this one comes last.
+    run(Pass::HardFuse, passes::hard_fuse, &mut clusters);
     observe(Stage::Optimized, &clusters);
     Ok(clusters)
 }

@@ -188,7 +188,9 @@ impl Symbols {
         let producers =
             routine.producers.iter().map(|it| show(format!("producer, reaching {:?}", it.reach), &it.kernel));
         let ranges: Vec<_> = routine.loops.iter().map(|(range, _)| range).collect();
-        prologue.chain(producers).chain([show(format!("kernel over {ranges:?}"), &routine.kernel)]).collect()
+        let own = show(format!("kernel over {ranges:?}"), &routine.kernel);
+        let guests = routine.guests.iter().map(|(it, range)| show(format!("guest over {range:?}"), it));
+        prologue.chain(producers).chain([own]).chain(guests).collect()
     }
 }
 
@@ -201,8 +203,10 @@ impl Display for Clusters {
             }
         }
         let leaf = |cluster: &Cluster| {
+            let guest = |guest| indented(&format!("and its share of: {}", symbols.show_nest(guest)));
+            let own = cluster.producers.iter().chain([cluster]).map(|nest| symbols.show_nest(nest));
             symbols.show_dependences(cluster)
-                + &cluster.nests().map(|nest| symbols.show_nest(nest)).collect::<String>()
+                + &own.chain(cluster.guests.iter().map(guest)).collect::<String>()
         };
         f.write_str(&symbols.show_phases(&self.phases, &leaf))
     }

@@ -159,7 +159,7 @@ impl Workspace {
         let inputs = contents.chain(coordinates).chain(numbers.map(|number| Input::Number(number.to_bits())));
         if !self.inputs.iter().eq(&inputs.clone().collect::<smallvec::SmallVec<[_; 32]>>()) {
             self.inputs = inputs.collect();
-            self.memo = Memo::default();
+            self.memo.forget();
             self.is_set_up = false;
         }
     }

@@ -10,6 +10,7 @@ mod engine;
 mod error;
 mod explain;
 mod interpreted;
+mod mesh;
 mod options;
 mod points;
 mod program;

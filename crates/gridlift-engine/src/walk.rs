@@ -12,6 +12,7 @@ use gridlift_runtime::{Batch, Entries};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::mesh::Inspections;
 use crate::program::Program;
 use crate::run::{Common, Progress};
 use crate::store::Place;
@@ -24,11 +25,17 @@ pub(crate) struct Memo {
     passed: FxHashSet<usize>,
     /// By routine.
     entries: FxHashMap<usize, Arc<Entries>>,
+    inspections: Inspections,
 }
 
 impl Memo {
+    /// Forgets all but the inspections, which notice for themselves when a table changes.
+    pub(crate) fn forget(&mut self) {
+        *self = Self { inspections: std::mem::take(&mut self.inspections), ..Self::default() };
+    }
+
     pub(crate) fn bytes(&self) -> usize {
-        self.entries.values().map(|entries| entries.bytes()).sum()
+        self.entries.values().map(|entries| entries.bytes()).sum::<usize>() + self.inspections.bytes()
     }
 }
 
@@ -241,12 +248,10 @@ impl<'a> Walk<'a> {
         // than the batch lives, and the executor was made with this program's scratch memory. A ring
         // flushes the batch before it takes a level back.
         unsafe {
-            self.fields.batch.get_mut().submit(
-                &program.works[number],
-                &self.arguments[..routine.slots],
-                &bounds,
-                entries,
-            )
+            let (batch, arguments) = (self.fields.batch.get_mut(), &self.arguments[..routine.slots]);
+            if !self.memo.inspections.run((program, number), self.fields.given, arguments, &bounds, batch)? {
+                batch.submit(&program.works[number], arguments, &bounds, entries);
+            }
         };
         Ok(())
     }

@@ -36,7 +36,7 @@ impl Crew {
 
 /// Runs the tasks of one program on one grid. What it learns about schedules lasts as long as it does.
 pub struct Executor {
-    crew: Crew,
+    pub(crate) crew: Crew,
     scratch_bytes: usize,
     grid: Vec<i64>,
     tuner: Tuner,
@@ -132,6 +132,17 @@ impl<'w> Batch<'_, 'w> {
         if self.queue.tiled.len() + self.queue.tail.len() >= MOST_WAITING {
             self.flush();
         }
+    }
+
+    /// Runs what `task` must follow, and its prologue. Gives the threads, and how many there are.
+    pub(crate) unsafe fn make_way(&mut self, task: &mut Task<'_>) -> (&mut Crew, usize) {
+        if accesses(task).any(|(buffer, writes)| self.queue.blocks(buffer, writes)) {
+            self.flush();
+        }
+        // SAFETY: nothing that is waiting conflicts with it, and the caller vouches for its buffers.
+        unsafe { run_prologue(task) };
+        let threads = self.executor.crew.team.size();
+        (&mut self.executor.crew, threads)
     }
 
     /// Makes `buffer` safe to read on this thread.

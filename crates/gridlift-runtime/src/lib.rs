@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod colouring;
 mod denormals;
 mod entries;
 mod executor;
@@ -18,6 +19,7 @@ mod tuner;
 mod wavefront;
 
 pub use array::{Array, Element, Stamp};
+pub use colouring::Colouring;
 pub use entries::Entries;
 pub use executor::{Batch, Executor};
 pub use ghosts::{Ghost, Ghosts};

@@ -76,6 +76,8 @@ fn routine(symbols: &Symbols, cluster: &Cluster, layouts: &[Layout], modulos: &m
             )
         })
         .collect();
+    let guests = kernels.split_off(cluster.producers.len() + 1).into_iter().zip(&cluster.guests);
+    let guests = guests.map(|(kernel, guest)| (kernel, guest.dims[0].range.clone())).collect();
     let kernel = kernels.pop().expect("the cluster itself comes last");
     let producers = kernels.into_iter().zip(&cluster.producers);
     let producers =
@@ -95,6 +97,7 @@ fn routine(symbols: &Symbols, cluster: &Cluster, layouts: &[Layout], modulos: &m
         scratch: frame.scratch,
         block,
         kernel,
+        guests,
         points,
         can_tile,
         collides: reach::collides(symbols, cluster),

@@ -53,6 +53,8 @@ pub struct Routine {
     pub block: Vec<i64>,
     /// The cluster's own statements.
     pub kernel: Kernel,
+    /// The loops that are fused with it, and their ranges. They must run too, in any order.
+    pub guests: Vec<(Kernel, Range<i64>)>,
     /// For `inject` and `sample`: the kernel's one loop is over a table of entries.
     pub points: Option<Points>,
     /// Whether its outer loops are the grid's first axes and can be cut into tiles.

@@ -3,6 +3,7 @@
 mod copies;
 mod factorize;
 mod fuse;
+mod hard_fuse;
 mod hoist;
 mod in_place;
 mod reuse;
@@ -11,6 +12,7 @@ mod substitute;
 pub(crate) use copies::trim_copies;
 pub(crate) use factorize::factorize;
 pub(crate) use fuse::fuse;
+pub(crate) use hard_fuse::hard_fuse;
 pub(crate) use hoist::hoist;
 pub(crate) use in_place::step_in_place;
 pub(crate) use reuse::reuse;

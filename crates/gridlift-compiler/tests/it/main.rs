@@ -4,6 +4,7 @@ mod copies;
 mod domains;
 mod factorize;
 mod fuse;
+mod hard_fuse;
 mod hoist;
 mod in_place;
 mod linearize;

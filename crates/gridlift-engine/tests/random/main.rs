@@ -6,6 +6,7 @@
 mod execute;
 mod expressions;
 mod generator;
+mod mesh;
 mod physics;
 mod program;
 mod statements;
