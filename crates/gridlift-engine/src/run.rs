@@ -122,6 +122,11 @@ impl Run {
         self.call(arguments, next_step, Part::After)
     }
 
+    /// Says which `t` the circular fields stand at.
+    pub fn stand_at(&mut self, step: i64) {
+        self.common.step = step;
+    }
+
     /// The `t` that the circular fields stand at, also after an error.
     pub fn next_step(&self) -> i64 {
         self.common.step

@@ -310,13 +310,7 @@ impl Values for Fields<'_> {
     }
 
     fn table(&self, field: FieldId, at: &[i64]) -> i64 {
-        let table = &self.given.data[field.0].arrays()[0];
-        let at: SmallVec<[usize; 4]> = at.iter().map(|&index| index as usize).collect();
-        if table.layout().element() == Type::I32 {
-            table.view::<i32>()[&at[..]].into()
-        } else {
-            table.view::<i64>()[&at[..]]
-        }
+        self.given.data[field.0].arrays()[0].integer(at)
     }
 
     fn table_bounds(&self, field: FieldId, _: &[Range<i64>]) -> RangeInclusive<i64> {

@@ -142,6 +142,24 @@ impl Array {
         self.memory.start().wrapping_add(self.layout.origin() * self.layout.element().bytes())
     }
 
+    /// One entry of an array of integers. Panics unless it has that entry.
+    pub fn integer(&self, at: &[i64]) -> i64 {
+        let (shape, strides) = (self.layout.shape(), self.layout.strides());
+        assert!(
+            at.len() == shape.len()
+                && at.iter().zip(shape).all(|(&index, &len)| (0..len as i64).contains(&index))
+        );
+        let offset: usize = at.iter().zip(strides).map(|(&index, stride)| index as usize * stride).sum();
+        // SAFETY: the entry is within the array, and is read as its own type.
+        unsafe {
+            match self.layout.element() {
+                Type::I32 => self.origin().cast::<i32>().add(offset).read().into(),
+                Type::I64 => self.origin().cast::<i64>().add(offset).read(),
+                Type::F32 | Type::F64 => panic!("the array holds no integers"),
+            }
+        }
+    }
+
     /// The entries. Panics unless they are `T`s.
     pub fn view<T: Element>(&self) -> ArrayViewD<'_, T> {
         // SAFETY: the layout lies within the initialised memory, which `&self` keeps alive and unchanged.

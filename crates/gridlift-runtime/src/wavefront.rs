@@ -19,6 +19,9 @@ use crate::queue::{Queue, Skew};
 use crate::task::intersect;
 use crate::team::{Padded, wait_until};
 
+/// The size of a tile along an axis that is not cut.
+const WHOLE: i64 = i64::MAX / 4;
+
 struct Column {
     tasks: Range<usize>,
     band: i64,
@@ -45,7 +48,7 @@ impl<'a, 'w> Wavefront<'a, 'w> {
         let is_banded = (schedule.width as u64) < lengths[1] as u64 && !cuts_rows();
         let sizes = [
             schedule.front.clamp(1, 1 << 40) as i64,
-            if is_banded { schedule.width.max(1) as i64 } else { i64::MAX / 4 },
+            if is_banded { schedule.width.max(1) as i64 } else { WHOLE },
         ];
         let mut wavefront = Self { queue, lengths, sizes, columns: Vec::new() };
 
@@ -90,7 +93,8 @@ impl<'a, 'w> Wavefront<'a, 'w> {
     }
 
     fn start(&self, skew: &Skew, axis: usize) -> i64 {
-        if self.queue.wraps[axis] { skew.start[axis] } else { 0 }
+        // An axis that is not cut is done whole each time, from any start.
+        if self.queue.wraps[axis] && self.sizes[axis] < WHOLE { skew.start[axis] } else { 0 }
     }
 
     /// The tiles along `axis` that hold points of `tasks`. Skews never decrease along the queue.

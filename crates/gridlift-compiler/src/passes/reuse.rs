@@ -1,7 +1,7 @@
 //! Computes what neighbouring points share once: `(f.dx)[x-1] + (f.dx)[x+1]` becomes
 //! `d = f.dx` just ahead of `d[x-1] + d[x+1]`, with `d` in a small rolling buffer per thread.
 
-use gridlift_lang::ir::{Expr, ExprId};
+use gridlift_lang::ir::{Access, Expr, ExprId};
 use indexmap::IndexMap;
 
 use crate::cluster::{Assignment, Cluster, Clusters, Symbols, Write};
@@ -50,8 +50,10 @@ fn best_family(symbols: &mut Symbols, cluster: &Cluster) -> Option<Family> {
     let roots: Vec<_> = cluster.values().collect();
     let places = classify(symbols.exprs_mut(), &roots);
     let exprs = symbols.exprs();
-    let is_own =
-        taint(exprs, cluster.values(), |node| matches!(node, Expr::Read(read) if cluster.writes(read.field)));
+    let is_written = |read: &Access| {
+        cluster.statements.iter().any(|it| symbols.same_buffer(&it.target, read) != Some(false))
+    };
+    let is_own = taint(exprs, cluster.values(), |node| matches!(node, Expr::Read(read) if is_written(read)));
     let mut classes = IndexMap::<usize, Vec<ExprId>>::new();
     for id in exprs.reachable(roots) {
         let place = &places[&id];

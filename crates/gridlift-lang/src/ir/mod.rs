@@ -7,6 +7,7 @@ mod index;
 mod print;
 mod print_expr;
 mod statement;
+mod survey;
 
 pub use expr::{Access, Binary, Expr, ExprId, Exprs, Real, Reduction, Unary};
 pub use field::{

@@ -1,0 +1,98 @@
+//! Makes the arrays behind fields, refusing those that the machine cannot hold.
+
+use gridlift_runtime::{Array, Element};
+use ndarray::{ArrayViewD, Axis, Dimension, Slice};
+use sysinfo::System;
+
+use crate::{Error, ErrorKind, Grid, Real, Result};
+
+/// Asking how much memory is free takes longer than allocating less than this.
+const LARGE_BYTES: f64 = 16e6;
+
+/// Zeros with a halo.
+pub(crate) fn zeros<T: Element>(shape: &[usize], halo: &[usize]) -> Result<Array> {
+    let extents = shape.iter().zip(halo).map(|(&length, &halo)| length as f64 + 2.0 * halo as f64);
+    let bytes = extents.product::<f64>() * size_of::<T>() as f64;
+    // The system promises more memory than it has and kills whoever comes for it. So ask first,
+    // and claim the pages now, for the next answer to count them.
+    if bytes > LARGE_BYTES
+        && let Some(free) = free_bytes().filter(|&free| bytes > free)
+    {
+        let message = format!(
+            "an array of shape {shape:?} needs {:.2} GB of memory, but only {:.2} GB are free",
+            bytes / 1e9,
+            free / 1e9
+        );
+        return Err(
+            Error::new(ErrorKind::Memory, message).with_help("use a smaller grid or save fewer levels")
+        );
+    }
+    let mut array = Array::zeros(T::TYPE, shape, halo)?;
+    array.commit();
+    Ok(array)
+}
+
+fn free_bytes() -> Option<f64> {
+    let mut system = System::new();
+    system.refresh_memory();
+    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX)) + system.free_swap();
+    (system.total_memory() > 0).then_some(free as f64)
+}
+
+/// Zeros without a halo.
+pub(crate) fn bare<T: Element>(shape: &[usize]) -> Result<Array> {
+    zeros::<T>(shape, &vec![0; shape.len()])
+}
+
+/// A copy of `values` without a halo.
+pub(crate) fn copy_of<T: Element>(values: ArrayViewD<'_, T>) -> Result<Array> {
+    let mut array = bare::<T>(values.shape())?;
+    array.view_mut().assign(&values);
+    Ok(array)
+}
+
+/// A copy of `array` with this halo.
+pub(crate) fn copy_with_halo<T: Real>(array: &Array, halo: &[usize]) -> Result<Array> {
+    let mut copy = zeros::<T>(array.layout().shape(), halo)?;
+    copy.view_mut::<T>().assign(&array.view());
+    Ok(copy)
+}
+
+/// Adds rows of `padding` along the first axis of `array` until it has `rows` of them.
+pub(crate) fn lengthen<T: Real>(
+    array: &mut Array,
+    rows: usize,
+    halo: impl FnOnce() -> Vec<usize>,
+    padding: T,
+) -> Result<()> {
+    let (&held, row) = array.layout().shape().split_first().expect("levels lie along the first axis");
+    if held < rows {
+        let mut longer = zeros::<T>(&[&[rows], row].concat(), &halo())?;
+        longer.view_mut::<T>().slice_axis_mut(Axis(0), Slice::from(..held)).assign(&array.view());
+        if !padding.is_zero() {
+            longer.view_mut::<T>().slice_axis_mut(Axis(0), Slice::from(held..)).fill(padding);
+        }
+        *array = longer;
+    }
+    Ok(())
+}
+
+/// The values of `value` at the nodes of `grid`.
+pub(crate) fn tabulate<T: Real, const N: usize>(
+    grid: &Grid,
+    mut value: impl FnMut([f64; N]) -> f64,
+) -> Result<Array> {
+    if grid.shape().len() != N {
+        let message =
+            format!("the closure takes {N} coordinates, but the grid's shape is {:?}", grid.shape());
+        return Err(Error::argument(message));
+    }
+    grid.check(N)?;
+    let mut array = bare::<T>(grid.shape())?;
+    for (index, entry) in array.view_mut().indexed_iter_mut() {
+        let position = |axis| grid.origin(axis) + index.slice()[axis] as f64 * grid.spacing(axis);
+        *entry = T::nearest(value(std::array::from_fn(position)));
+    }
+    Ok(array)
+}
