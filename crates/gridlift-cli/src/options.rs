@@ -117,7 +117,7 @@ fn steps(text: &str) -> Result<Range<i64>, &'static str> {
 }
 
 fn schedule(text: &str) -> Result<Schedule, &'static str> {
-    match text.split(',').map(str::parse).collect::<Result<Vec<_>, _>>().as_deref() {
+    match text.split(',').map(str::parse::<usize>).collect::<Result<Vec<_>, _>>().as_deref() {
         Ok(&[steps, front, width]) if steps.min(front).min(width) > 0 => Ok(Schedule { steps, front, width }),
         _ => Err("write three whole numbers above zero, such as 8,4,32"),
     }
