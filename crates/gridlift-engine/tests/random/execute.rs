@@ -137,8 +137,9 @@ impl<'a> Case<'a> {
         }
         let halo = if setup.halos { run.halo(id) } else { vec![0; shape.len()] };
         let limit = self.program.tables.iter().find(|(name, _)| *name == field.name).map(|&(_, limit)| limit);
-        let element =
-            limit.map_or(setup.precision, |_| if self.program.seed % 4 == 0 { Type::I64 } else { Type::I32 });
+        let element = limit.map_or(setup.precision, |_| {
+            if self.program.seed.is_multiple_of(4) { Type::I64 } else { Type::I32 }
+        });
         let mut number = || match limit {
             Some(limit) => rng.usize(..limit) as f32,
             None if ["n", "count"].contains(&&*field.name) => rng.u8(..3).into(),

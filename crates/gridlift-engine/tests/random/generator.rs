@@ -195,7 +195,8 @@ impl Generator {
                 .iter()
                 .map(|table| format!("{}: Index(axes = [{}]);", table.name, self.names(&table.axes))),
         );
-        for (name, len) in self.axes[..self.rank].to_vec() {
+        for axis in 0..self.rank {
+            let (name, len) = self.axes[axis];
             let width = self.rng.usize(1..=len.min(6));
             let ranges =
                 [format!("0..{width}"), format!("{name}.len - {width}..{name}.len"), format!("1..{width}")];
