@@ -37,9 +37,10 @@ impl<'a> Inputs<'a> {
                     data.push((name.as_str(), None, Source::Number(*value)))
                 }
                 Ok(_) => {
-                    return Err(
-                        format!("`{name}` is no Scalar or const; fill it with `--in {name}={value}`").into()
-                    );
+                    return Err(format!(
+                        "`{name}` is no Scalar or const; fill it with `--in {name}={value}`"
+                    )
+                    .into());
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -10,9 +10,10 @@ use gridlift_kernel::TILED_AXES;
 
 use crate::memory::Memory;
 use crate::queue::{Queue, accesses};
+use crate::schedule::{Choice, Problem};
 use crate::task::{Task, Work};
 use crate::team::{Padded, Team};
-use crate::tuner::{Choice, Problem, Tuner};
+use crate::tuner::Tuner;
 use crate::wavefront::Wavefront;
 use crate::{Entries, OutOfMemory, Schedule, Threads, plain};
 
@@ -39,7 +40,9 @@ pub struct Executor {
     pub(crate) crew: Crew,
     scratch_bytes: usize,
     grid: Vec<i64>,
-    tuner: Tuner,
+    forced: Option<Schedule>,
+    /// Made once two steps have shown what the program is like.
+    tuner: Option<Tuner>,
 }
 
 impl Executor {
@@ -54,12 +57,12 @@ impl Executor {
         let team = Team::new(threads);
         let scratch = (0..team.size()).map(|_| Ok(Padded(Mutex::new(Memory::zeroed(scratch_bytes)?))));
         let scratch = scratch.collect::<Result<_, _>>()?;
-        let tuner = Tuner::new(schedule, team.size());
         Ok(Self {
             crew: Crew { team, scratch },
             scratch_bytes,
             grid: grid.iter().map(|&len| len as i64).collect(),
-            tuner,
+            forced: schedule,
+            tuner: None,
         })
     }
 
@@ -70,7 +73,7 @@ impl Executor {
 
     /// The schedule that it now thinks best, and on how many threads, once it has seen a step.
     pub fn schedule(&self) -> Option<(Schedule, usize)> {
-        self.tuner.best().map(|choice| (choice.schedule, choice.threads))
+        self.tuner.as_ref().map(|tuner| (tuner.best().schedule, tuner.best().threads))
     }
 
     /// Opens a queue, for about `passes` passes of a loop. It runs what is left when dropped.
@@ -169,22 +172,23 @@ impl<'w> Batch<'_, 'w> {
         self.passes_left = self.passes_left.max(passes_left);
         if self.queue.passes.last().copied().unwrap_or(0) < self.queue.tiled.len() {
             self.queue.passes.push(self.queue.tiled.len());
-            if self.queue.passes.len() >= self.choice().passes {
+            let Executor { crew, grid, forced, tuner, .. } = &mut *self.executor;
+            if tuner.is_none() {
+                *tuner = Problem::of(&self.queue, grid)
+                    .map(|problem| Tuner::new(problem, crew.team.size(), *forced));
+            }
+            if tuner.as_ref().is_some_and(|tuner| self.queue.passes.len() >= tuner.batch_steps()) {
                 self.flush();
             }
         }
     }
 
-    fn choice(&mut self) -> Choice {
-        let (queue, grid) = (&self.queue, &self.executor.grid);
-        self.executor.tuner.choice(|| Problem::of(queue, grid), self.passes_left + queue.passes.len() as u64)
-    }
-
     /// Runs all that is waiting.
     pub fn flush(&mut self) {
         if let Some(opened) = self.opened.take() {
-            let Choice { schedule, threads, .. } = self.choice();
-            let Executor { crew, grid, tuner, .. } = &mut *self.executor;
+            let Executor { crew, grid, forced, tuner, .. } = &mut *self.executor;
+            let untuned = Choice { schedule: forced.unwrap_or(Schedule::PLAIN), threads: crew.team.size() };
+            let Choice { schedule, threads } = tuner.as_ref().map_or(untuned, Tuner::current);
             let is_tiled = schedule.steps > 1 && self.queue.tiled.len() > 1;
             let tiles = is_tiled.then(|| Wavefront::new(&self.queue, grid, schedule));
             // SAFETY: `submit`'s callers vouched for the buffers, and it ran the prologues.
@@ -198,8 +202,9 @@ impl<'w> Batch<'_, 'w> {
                         .for_each(|(task, _)| plain::run(task, crew, threads, schedule.block_width())),
                 }
             }
-            if !self.queue.passes.is_empty() || self.passes_left > 0 {
-                tuner.record(self.queue.tiled.iter().map(|(task, _)| task.cost()).sum(), opened.elapsed());
+            if let Some(tuner) = tuner.as_mut().filter(|_| self.passes_left > 0) {
+                let work = self.queue.tiled.iter().map(|(task, _)| task.cost()).sum();
+                tuner.record(work, opened.elapsed(), self.passes_left);
             }
         }
         for task in &mut self.queue.tail {

@@ -89,7 +89,11 @@ impl Team {
         if workers <= 1 {
             return job(0);
         }
-        let job: Job<'_> = &|worker| (worker < workers).then(|| job(worker)).unwrap_or_default();
+        let job: Job<'_> = &|worker| {
+            if worker < workers {
+                job(worker);
+            }
+        };
         let board = &self.board;
         board.job.store(std::ptr::from_ref(&job).cast_mut().cast(), SeqCst);
         board.state.0.fetch_add(NEXT_JOB | OPEN, SeqCst);

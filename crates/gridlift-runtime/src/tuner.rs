@@ -1,84 +1,118 @@
-//! Chooses a schedule: first from a model of the caches, then by trying its neighbours on real steps.
+//! Refines a schedule during the real run, by timing its neighbours on steps that had to be made anyway.
 
 use std::time::Duration;
 
-use gridlift_kernel::TILED_AXES;
+use crate::schedule::{Choice, Problem, Schedule};
 
-use crate::queue::Queue;
+/// A timing shorter than this is mostly noise.
+const SHORTEST_TRIAL: Duration = Duration::from_micros(600);
+/// A rival must beat the best by this much, twice running.
+const MARGIN: f64 = 1.03;
+/// A trial may take no more than one in this many of the steps that are left.
+const LEAST_PAYBACK: u64 = 8;
 
-/// The shape of time tiles. No bit of any result depends on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Schedule {
-    /// How many steps a tile holds. With 1, each statement finishes before the next starts.
-    pub steps: usize,
-    /// How many indices of the grid's first axis a tile holds.
-    pub front: usize,
-    /// How many indices of its second axis a tile holds.
-    pub width: usize,
-}
-
-impl Schedule {
-    pub(crate) const PLAIN: Self = Self { steps: 1, front: 1, width: 32 };
-
-    pub(crate) fn block_width(self) -> i64 {
-        self.width.clamp(1, 1 << 40) as i64
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Choice {
-    pub schedule: Schedule,
-    pub threads: usize,
-    /// How many passes to queue before running them.
-    pub passes: usize,
-}
-
-/// What the first step says about a program.
-pub(crate) struct Problem {
-    grid: Vec<i64>,
-    bytes_per_point: usize,
-    skew: [i64; TILED_AXES],
-}
-
-impl Problem {
-    pub(crate) fn of(queue: &Queue<'_>, grid: &[i64]) -> Self {
-        Self { grid: grid.to_vec(), bytes_per_point: queue.bytes_per_point(), skew: [4; 2] }
-    }
+#[derive(Clone, Copy)]
+enum Phase {
+    /// Runs the best until this much more time has passed.
+    Resting(Duration),
+    /// Times the best, then the last of the rivals, which has won this often.
+    Defending {
+        wins: u32,
+    },
+    Challenging {
+        wins: u32,
+        best_rate: f64,
+    },
 }
 
 pub(crate) struct Tuner {
-    forced: Option<Schedule>,
+    problem: Problem,
     threads: usize,
-    best: Option<Choice>,
+    best: Choice,
+    rivals: Vec<Choice>,
+
+    phase: Phase,
+    /// The work and the time of the current timing.
+    trial: (f64, Duration),
+    elapsed: Duration,
 }
 
 impl Tuner {
-    pub(crate) fn new(forced: Option<Schedule>, threads: usize) -> Self {
-        Self { forced, threads, best: None }
+    /// A tuner for up to `threads`. If a schedule is `forced`, it never leaves it.
+    pub(crate) fn new(problem: Problem, threads: usize, forced: Option<Schedule>) -> Self {
+        let best = forced.map_or_else(|| problem.guess(threads), |schedule| Choice { schedule, threads });
+        // The first steps warm the caches, and say little.
+        let phase = Phase::Resting(if forced.is_some() { Duration::MAX } else { SHORTEST_TRIAL });
+        Self {
+            problem,
+            threads,
+            best,
+            rivals: Vec::new(),
+            phase,
+            trial: Default::default(),
+            elapsed: Duration::ZERO,
+        }
     }
 
-    pub(crate) fn best(&self) -> Option<Choice> {
+    pub(crate) fn best(&self) -> Choice {
         self.best
     }
 
-    pub(crate) fn choice(&mut self, problem: impl FnOnce() -> Problem, _passes_left: u64) -> Choice {
-        *self.best.get_or_insert_with(|| {
-            let problem = problem();
-            let _ = (problem.bytes_per_point, problem.skew);
-            let default = if problem.grid.len() > 2 {
-                Schedule { steps: 8, front: 8, width: 32 }
-            } else {
-                Schedule { steps: 8, front: 16, width: usize::MAX }
-            };
-            let schedule = self.forced.unwrap_or(default);
-            let bands = (problem.grid.get(1).copied().unwrap_or(1) as usize).div_ceil(schedule.width.max(1));
-            Choice {
-                schedule,
-                threads: self.threads,
-                passes: schedule.steps.saturating_mul((8 * self.threads).div_ceil(bands.max(1))),
-            }
-        })
+    /// What the steps now being queued are to run with.
+    pub(crate) fn current(&self) -> Choice {
+        match (self.phase, self.rivals.last()) {
+            (Phase::Challenging { .. }, Some(&rival)) => rival,
+            _ => self.best,
+        }
     }
 
-    pub(crate) fn record(&mut self, _cost: f64, _time: Duration) {}
+    pub(crate) fn batch_steps(&self) -> usize {
+        self.problem.batch_steps(self.current())
+    }
+
+    /// Takes in that `current` did `work` in `time`, with `steps_left` to go.
+    pub(crate) fn record(&mut self, work: f64, time: Duration, steps_left: u64) {
+        self.elapsed += time;
+        self.trial = (self.trial.0 + work, self.trial.1 + time);
+        if self.trial.1 < SHORTEST_TRIAL {
+            return;
+        }
+        let (work, time) = std::mem::take(&mut self.trial);
+        let rate = work / time.as_secs_f64();
+        self.phase = match self.phase {
+            Phase::Resting(rest) if rest > time => Phase::Resting(rest - time),
+            Phase::Resting(_) => self.new_round(),
+            Phase::Defending { wins } => {
+                let is_affordable =
+                    |rival: &Choice| self.problem.batch_steps(*rival) as u64 <= steps_left / LEAST_PAYBACK;
+                self.rivals.retain(is_affordable);
+                if self.rivals.is_empty() {
+                    self.rest()
+                } else {
+                    Phase::Challenging { wins, best_rate: rate }
+                }
+            }
+            Phase::Challenging { wins: 0, best_rate } if rate > MARGIN * best_rate => {
+                Phase::Defending { wins: 1 }
+            }
+            Phase::Challenging { best_rate, .. } => match self.rivals.pop() {
+                Some(rival) if rate > MARGIN * best_rate => {
+                    self.best = rival;
+                    self.new_round()
+                }
+                _ if self.rivals.is_empty() => self.rest(),
+                _ => Phase::Defending { wins: 0 },
+            },
+        };
+    }
+
+    fn new_round(&mut self) -> Phase {
+        self.rivals = self.problem.neighbours(self.best, self.threads);
+        Phase::Defending { wins: 0 }
+    }
+
+    /// Rests ever longer, so that trials take an ever smaller share of the run.
+    fn rest(&self) -> Phase {
+        Phase::Resting(4 * self.elapsed)
+    }
 }

@@ -1,0 +1,32 @@
+//! Tests of the command, as a user runs it.
+
+mod cases;
+mod files;
+
+use std::path::Path;
+use std::process::Command;
+
+/// Runs `gridlift` in `folder`. Gives what it printed, or its message if it refused.
+fn gridlift<S: AsRef<std::ffi::OsStr>>(
+    folder: &Path,
+    args: impl IntoIterator<Item = S>,
+) -> Result<String, String> {
+    let done = Command::new(env!("CARGO_BIN_EXE_gridlift")).current_dir(folder).args(args).output().unwrap();
+    let [printed, message] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    match done.status.code() {
+        Some(0) => Ok(printed),
+        Some(1 | 2) => Err(message),
+        other => panic!("it ended with {other:?}: {message}"),
+    }
+}
+
+/// The shape and the entries of a file of floats.
+fn load(path: &Path) -> (Vec<u64>, Vec<f64>) {
+    let file = npyz::NpyFile::new(std::io::BufReader::new(std::fs::File::open(path).unwrap())).unwrap();
+    let shape = file.shape().to_vec();
+    let entries = match file.try_data::<f32>() {
+        Ok(narrow) => narrow.map(|entry| entry.unwrap().into()).collect(),
+        Err(file) => file.into_vec().unwrap(),
+    };
+    (shape, entries)
+}

@@ -1,0 +1,132 @@
+//! The shape of time tiles, and a first guess at a good one from the sizes of caches.
+
+use gridlift_kernel::TILED_AXES;
+
+use crate::queue::Queue;
+
+/// What a tile may take of one core's second cache, and of the last cache that all share. They are
+/// typical of current servers; where they are wrong, the tuner corrects the guess.
+const OWN_CACHE_BYTES: usize = 640 << 10;
+const SHARED_CACHE_BYTES: usize = 24 << 20;
+/// Less work in a step than this, in instructions for each thread, does not pay for another thread.
+const SMALLEST_SHARE: f64 = 2e4;
+
+/// The shape of time tiles. No bit of any result depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Schedule {
+    /// How many steps a tile holds. With 1, each statement finishes before the next starts.
+    pub steps: usize,
+    /// How many indices of the grid's first axis a tile holds.
+    pub front: usize,
+    /// How many indices of its second axis a tile holds.
+    pub width: usize,
+}
+
+impl Schedule {
+    pub(crate) const PLAIN: Self = Self { steps: 1, front: 1, width: 32 };
+
+    pub(crate) fn block_width(self) -> i64 {
+        self.width.clamp(1, 1 << 40) as i64
+    }
+}
+
+/// A schedule, and how many threads follow it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Choice {
+    pub schedule: Schedule,
+    pub threads: usize,
+}
+
+/// What the first steps say about a program.
+pub(crate) struct Problem {
+    lengths: [usize; TILED_AXES],
+    /// The points behind each index of both tiled axes.
+    depth: usize,
+    rank: usize,
+    bytes_per_point: usize,
+    /// How much further each step lags than the one before.
+    skew: [usize; TILED_AXES],
+    /// Roughly the instructions of a step.
+    step_cost: f64,
+    has_rolling_buffers: bool,
+}
+
+impl Problem {
+    /// What the last two passes in `queue` say, if it has two.
+    pub(crate) fn of(queue: &Queue<'_>, grid: &[i64]) -> Option<Self> {
+        let &[earlier, later] = queue.passes.last_chunk()?;
+        let lag = |end: usize| queue.tiled[end - 1].1.lag;
+        let step = || queue.tiled[earlier..later].iter().map(|(task, _)| task);
+        Some(Self {
+            lengths: [0, 1].map(|axis| grid.get(axis).map_or(1, |&len| len as usize)),
+            depth: grid.iter().skip(TILED_AXES).product::<i64>() as usize,
+            rank: grid.len(),
+            bytes_per_point: queue.bytes_per_point().max(1),
+            skew: [0, 1].map(|axis| (lag(later)[axis] - lag(earlier)[axis]).max(1) as usize),
+            step_cost: step().map(|task| task.cost()).sum(),
+            has_rolling_buffers: step().any(|task| task.work.rolling.is_some()),
+        })
+    }
+
+    /// The deepest tiles whose planes stay in the cache until the last step is done with them.
+    pub(crate) fn guess(&self, threads: usize) -> Choice {
+        let threads = threads.min((self.step_cost / SMALLEST_SHARE) as usize).max(1);
+        let ([planes, rows], [skew, _]) = (self.lengths, self.skew);
+        let row_bytes = self.bytes_per_point * self.depth;
+        let (cache, front, width) = match self.rank {
+            1 => (OWN_CACHE_BYTES, 2048, 1),
+            2 => {
+                let longest = (OWN_CACHE_BYTES / row_bytes / (16 + 5 * skew)).max(256);
+                (OWN_CACHE_BYTES, 16, if rows <= 2 * longest { rows } else { longest.next_multiple_of(64) })
+            }
+            _ => (
+                (SHARED_CACHE_BYTES / threads).max(OWN_CACHE_BYTES),
+                if self.has_rolling_buffers { 32 } else { 8 },
+                32,
+            ),
+        };
+        let held = cache / (row_bytes * width.min(rows));
+        let steps = (held.saturating_sub(front) / skew).clamp(4, 32).min(planes / (2 * skew)).max(1);
+        Choice { schedule: Schedule { steps, front, width }, threads }
+    }
+
+    /// The choices one change away from `choice`.
+    pub(crate) fn neighbours(&self, choice: Choice, threads: usize) -> Vec<Choice> {
+        let Schedule { steps, front, width } = choice.schedule;
+        let ([planes, rows], narrowest) = (self.lengths, if self.rank == 2 { 128 } else { 4 });
+        let mut schedules = Vec::new();
+        for change in [|size: usize| size * 2, |size: usize| size / 2] {
+            schedules.push(Schedule { front: change(front).clamp(2, planes.max(2)), ..choice.schedule });
+            schedules.push(Schedule { steps: change(steps).clamp(2, 128), ..choice.schedule });
+            schedules.push(Schedule {
+                width: change(width.min(rows)).max(narrowest).min(rows),
+                ..choice.schedule
+            });
+        }
+        // The front means nothing to plain steps.
+        schedules.retain(|other| steps > 1 || other.front == front);
+        schedules.push(Schedule { steps: 1, ..choice.schedule });
+        let teams = [threads, choice.threads / 2, choice.threads * 2].map(|count| count.clamp(1, threads));
+        let mut all: Vec<_> = teams.map(|threads| Choice { threads, ..choice }).into();
+        all.push(Choice { threads, schedule: Schedule { steps: 1, ..choice.schedule } });
+        all.extend(schedules.into_iter().map(|schedule| Choice { schedule, ..choice }));
+        let mut distinct = Vec::new();
+        for other in all.into_iter().filter(|&other| other != choice) {
+            distinct.extend((!distinct.contains(&other)).then_some(other));
+        }
+        distinct
+    }
+
+    /// How many steps to queue before running them: enough that threads spend little of the time
+    /// filling the pipeline and draining it.
+    pub(crate) fn batch_steps(&self, choice: Choice) -> usize {
+        let Choice { schedule: Schedule { steps, front, width }, threads } = choice;
+        if steps == 1 || threads == 1 {
+            return steps.max(2);
+        }
+        let [planes, rows] = self.lengths;
+        let delay = steps.saturating_mul(self.skew[0]).saturating_add(front.saturating_mul(2)).min(planes);
+        let columns = threads * (32 * delay).div_ceil(planes).clamp(2, 8);
+        steps.saturating_mul(columns.div_ceil(rows.div_ceil(width.max(1))))
+    }
+}
