@@ -15,13 +15,16 @@ pub struct Excerpt {
     cursor: LineColumn,
     /// Whether the last token is the first part of an operator, as `+` is of `+=`.
     joint: bool,
+    /// Whether the last token was out of place, so that the cursor says nothing of what it touches.
+    moved: bool,
 }
 
 impl Excerpt {
     pub fn new(stream: TokenStream) -> Self {
         let first_line = stream.clone().into_iter().next().map_or(1, |token| token.span().start().line);
         let cursor = LineColumn { line: first_line, column: 0 };
-        let mut excerpt = Self { text: String::new(), first_line, tokens: Vec::new(), cursor, joint: false };
+        let mut excerpt =
+            Self { text: String::new(), first_line, tokens: Vec::new(), cursor, joint: false, moved: false };
         excerpt.stream(stream);
         excerpt
     }
@@ -76,12 +79,13 @@ impl Excerpt {
             (true, _) => (0, 0),
             (_, false) => (0, 1),
             _ if start.line > self.cursor.line => (start.line - self.cursor.line, start.column),
-            _ => (0, start.column - self.cursor.column),
+            _ => (0, (start.column - self.cursor.column).max(self.moved.into())),
         };
         self.text.extend(repeat_n('\n', lines).chain(repeat_n(' ', spaces)));
         self.tokens.push((self.text.len()..self.text.len() + token.len(), span));
         self.text += token;
         self.cursor = self.cursor.max(end);
+        self.moved = !in_place;
     }
 }
 
