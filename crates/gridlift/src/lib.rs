@@ -78,3 +78,7 @@ pub use operator::Operator;
 pub use options::Options;
 pub use run::{Outcome, Report, Run};
 pub use sizes::{Extent, Sizes};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;
