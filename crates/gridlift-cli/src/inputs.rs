@@ -10,6 +10,7 @@ use gridlift::{Extent, Field, Index, Operator, Real, Sizes};
 use crate::Result;
 use crate::npy::Npy;
 use crate::options::{Named, Options};
+use crate::streams::Streamed;
 
 enum Source {
     Number(f64),
@@ -17,18 +18,15 @@ enum Source {
 }
 
 /// The inputs, with no more than their headers read.
-pub struct Inputs<'a> {
+pub struct Inputs<'a, T: Real> {
     /// Whole fields come before single levels, which win.
     data: Vec<(&'a str, Option<i64>, Source)>,
     coordinates: Vec<(&'a str, Npy)>,
+    streamed: Vec<Streamed<'a, T>>,
 }
 
-impl<'a> Inputs<'a> {
-    pub fn open<T: Real>(
-        operator: &Operator<T>,
-        options: &'a Options,
-        scalars: &[&'a Named<f64>],
-    ) -> Result<Self> {
+impl<'a, T: Real> Inputs<'a, T> {
+    pub fn open(operator: &Operator<T>, options: &'a Options, scalars: &[&'a Named<f64>]) -> Result<Self> {
         let declared = |name: &str| operator.field(name).map(|id| &operator.equations()[id]);
         let mut data = Vec::new();
         for Named { name, value, .. } in scalars {
@@ -45,7 +43,9 @@ impl<'a> Inputs<'a> {
                 Err(error) => return Err(error.into()),
             }
         }
-        for Named { name, level, value } in &options.inputs {
+        for Named { name, level, value } in
+            options.inputs.iter().filter(|input| !options.streams.includes(&input.name))
+        {
             let field = declared(name)?;
             if level.is_some()
                 && (field.kind != FieldKind::Dense || !matches!(field.time, Time::Circular { .. }))
@@ -70,7 +70,8 @@ impl<'a> Inputs<'a> {
             .coords
             .iter()
             .map(|Named::<PathBuf> { name, value, .. }| Ok((name.as_str(), Npy::open(value)?)));
-        Ok(Self { data, coordinates: coordinates.collect::<Result<_>>()? })
+        let streamed = Streamed::open_all(operator, options)?;
+        Ok(Self { data, coordinates: coordinates.collect::<Result<_>>()?, streamed })
     }
 
     /// What the files say about lengths.
@@ -81,11 +82,12 @@ impl<'a> Inputs<'a> {
         });
         files
             .chain(self.coordinates.iter().map(|(name, file)| (*name, Extent::Coordinates(&file.shape))))
+            .chain(self.streamed.iter().filter_map(Streamed::extent))
             .collect()
     }
 
     /// The inputs, and zeros for each of the `results` that is not one.
-    pub fn load<T: Real>(
+    pub fn load(
         self,
         operator: &Operator<T>,
         sizes: &Sizes<'_, T>,
@@ -97,6 +99,9 @@ impl<'a> Inputs<'a> {
             let mut field = fields.remove(name).map_or_else(|| sizes.zeros(name, rows), Ok)?;
             fill(&mut field, level, source).map_err(|error| format!("`{name}`: {error}"))?;
             fields.insert(name, field);
+        }
+        for streamed in self.streamed {
+            fields.insert(streamed.name, streamed.into_field(sizes)?);
         }
         // An input that is only read is not made up, even if it is asked for or has coordinates.
         let is_input = |name: &str| {

@@ -6,6 +6,7 @@ mod npy;
 mod options;
 mod outputs;
 mod run;
+mod streams;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -8,6 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, ValueEnum};
 use gridlift::{Backend, Grid, Pass, Program, Schedule, Stage};
 
+use crate::streams::StreamOptions;
+
 /// Compiles and runs stencil programs.
 #[derive(Parser)]
 #[command(name = "gridlift", version)]
@@ -57,6 +59,8 @@ pub struct Options {
     /// A result to write. `NAME@LEVEL` writes one time level.
     #[arg(long = "out", value_name = "NAME=FILE.npy")]
     pub outputs: Vec<Named<PathBuf>>,
+    #[command(flatten)]
+    pub streams: StreamOptions,
     /// The type of the fields' entries.
     #[arg(long, default_value = "f32")]
     pub precision: Precision,

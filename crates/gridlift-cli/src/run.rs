@@ -14,7 +14,10 @@ use npyz::AutoSerialize;
 use crate::inputs::Inputs;
 use crate::options::{Named, Options};
 use crate::outputs::Outputs;
-use crate::{Result, npy};
+use crate::{Result, npy, streams};
+
+pub const NONFINITE_HELP: &str =
+    "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
 
 pub fn run<T: Real + AutoSerialize>(options: &Options) -> Result<()> {
     let clock = Instant::now();
@@ -29,7 +32,8 @@ pub fn run<T: Real + AutoSerialize>(options: &Options) -> Result<()> {
         steps => steps.clone().unwrap_or(0..0),
     };
     options.outputs.iter().try_for_each(|output| check_level(&operator, output, &steps))?;
-    Outputs::check(options.outputs.iter().map(|output| &output.value).chain(&options.report))?;
+    let results = options.outputs.iter().chain(options.streams.written(&operator));
+    Outputs::check(results.map(|output| &output.value).chain(&options.report))?;
 
     let grid = options.grid(operator.equations().rank());
     let inputs = Inputs::open(&operator, options, &scalars)?;
@@ -72,6 +76,7 @@ pub fn run<T: Real + AutoSerialize>(options: &Options) -> Result<()> {
         });
         outputs.add(path, |file| Ok(serde_json::to_writer_pretty(file, &json)?))?;
     }
+    streams::commit(&fields, options)?;
     outputs.commit()
 }
 
@@ -118,10 +123,12 @@ fn save<V: Real + AutoSerialize>(
 ) -> Result<()> {
     if !options.allow_nonfinite && !array.fold(true, |finite, entry| finite & entry.is_finite()) {
         let (at, entry) = array.indexed_iter().find(|(_, entry)| !entry.is_finite()).expect("one is not");
-        let help = "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
-        return Err(
-            format!("the result `{}` holds {entry} at {:?}\nhelp: {help}", output.name, at.slice()).into()
-        );
+        return Err(format!(
+            "the result `{}` holds {entry} at {:?}\nhelp: {NONFINITE_HELP}",
+            output.name,
+            at.slice()
+        )
+        .into());
     }
     outputs.add(&output.value, |file| npy::write(array, file))
 }

@@ -62,20 +62,6 @@ impl Levels {
         outcome.inspect_err(|error| self.loss = Some(error.clone()))
     }
 
-    /// Sets every level to zero. If that fails, so does all later use.
-    pub(crate) fn clear(&mut self) {
-        let zeros = vec![0; self.piece(0, 0).1];
-        let (filled, len) = (std::mem::take(&mut self.filled), self.len);
-        let mut pieces = filled.flat_map(|level| (0..len).step_by(PIECE).map(move |first| (level, first)));
-        let outcome = pieces.try_for_each(|(level, first)| {
-            let (offset, len) = self.piece(level, first);
-            self.backing.write(offset, &zeros[..len])
-        });
-        let loss = outcome.err().map(|error| Error::io(&format!("clear {}", self.name), &error));
-        (self.loss, self.revision) = (self.loss.take().or(loss), Revision::fresh());
-        self.nonfinite.clear();
-    }
-
     /// The offset and the length in bytes of the piece that starts with number `first` of a level.
     fn piece(&self, level: usize, first: usize) -> (u64, usize) {
         let width = self.encoding.bytes();

@@ -123,16 +123,6 @@ impl Stream {
         Ok(())
     }
 
-    /// Sets every level to zero. If the store fails, its next use says so.
-    pub fn clear(&mut self) {
-        let refusal = self.check_writable().err();
-        let mut levels = lock(&self.levels);
-        match refusal {
-            Some(refusal) => levels.loss = Some(refusal),
-            None => levels.clear(),
-        }
-    }
-
     /// Makes the levels permanent: a file now appears under its name, whole. It fails if any
     /// level could not be written.
     pub fn commit(&self) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 use gridlift_engine::Data;
 use gridlift_lang::ir::{self, FieldKind, Time};
 use gridlift_runtime::Array;
+use gridlift_stream::Stream;
 
 use crate::fields::Levels;
 use crate::{Field, Function, Index, Real, SparseTimeFunction, TimeFunction};
@@ -105,7 +106,7 @@ impl<T: Real> Lent<'_, T> {
             (Self::Index(_), _) => "an Index",
             (Self::Sparse(_) | Self::SparseMut(_), _) => "a SparseTimeFunction",
             (_, None) => "a Function",
-            (_, Some(Levels::Saved { .. })) => "a saved TimeFunction",
+            (_, Some(Levels::Saved { .. } | Levels::Streamed(_))) => "a saved TimeFunction",
             (_, Some(_)) => "a circular TimeFunction",
         }
     }
@@ -137,6 +138,10 @@ impl<T: Real> Lent<'_, T> {
         }
     }
 
+    pub(crate) fn stream(&self) -> Option<&Stream> {
+        if let Some(Levels::Streamed(streamed)) = self.levels() { Some(&streamed.stream) } else { None }
+    }
+
     pub(crate) fn coordinates(&self) -> Option<&Array> {
         match self {
             Self::Sparse(points) => points.coordinates.as_ref(),
@@ -160,7 +165,8 @@ impl<T: Real> Lent<'_, T> {
     /// The memory that it holds.
     pub(crate) fn bytes(&self) -> usize {
         let count = if let Some(Levels::Ring { arrays, .. }) = self.levels() { arrays.len() } else { 1 };
-        self.array().map_or(0, |array| count * array.layout().bytes())
+        let in_arrays = || self.array().map_or(0, |array| count * array.layout().bytes());
+        self.stream().map_or_else(in_arrays, Stream::memory_bytes)
     }
 
     /// Its data for the engine, and any coordinates.
@@ -171,11 +177,15 @@ impl<T: Real> Lent<'_, T> {
             Self::FunctionMut(function) => (Data::Exclusive(&mut function.array), None),
             Self::LevelsMut(function) => match &mut function.levels {
                 Levels::Ring { arrays, .. } => (Data::Levels(arrays), None),
+                Levels::Streamed(streamed) => (Data::Streamed(&streamed.stream), None),
                 Levels::Saved { array, .. } | Levels::Initial { all: array, .. } => {
                     (Data::Exclusive(array), None)
                 }
             },
             Self::SparseMut(points) => (Data::Exclusive(&mut points.rows), points.coordinates.as_ref()),
+            Self::Levels(TimeFunction { levels: Levels::Streamed(streamed), .. }) => {
+                (Data::Streamed(&streamed.stream), None)
+            }
             shared => (Data::Shared(shared.array().expect("it is no scalar")), shared.coordinates()),
         }
     }

@@ -42,6 +42,8 @@ pub enum ErrorKind {
     Unavailable,
     /// The fields do not fit in memory.
     Memory,
+    /// A streamed field's store failed, as when the disk is full.
+    Store,
     /// The progress callback stopped the run.
     Cancelled {
         /// The step that would have come next.

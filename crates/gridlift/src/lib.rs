@@ -15,7 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! This crate must not know about seismology, files or pictures.
+//! This crate must not know about seismology, file formats or pictures.
 
 mod args;
 #[doc(hidden)]
@@ -73,6 +73,7 @@ pub use gridlift_lang::{Program, builder, ir, transform};
 /// gridlift::stencil! { struct Scale; grid x; from, to: Function; factor: Scalar; to = factor * form; }
 /// ```
 pub use gridlift_macros::stencil;
+pub use gridlift_stream::{Backing, Error as StreamError, Store, Stored, Stream};
 pub use ndarray;
 pub use operator::Operator;
 pub use options::Options;

@@ -158,6 +158,7 @@ fn translate(sources: &Sources, equations: &Equations, error: gridlift_engine::E
                 &diagnostic,
             );
         }
+        Engine::Stream(error) => return error.clone().into(),
         Engine::Memory(_) => ErrorKind::Memory,
         Engine::Unavailable(_) => ErrorKind::Unavailable,
         Engine::Cancelled { step } => ErrorKind::Cancelled { step: *step },

@@ -9,7 +9,7 @@ use gridlift_lang::ir::{Direction, FieldId, Time};
 
 use crate::args::{Lent, kind_of};
 use crate::fields::{Levels, storage};
-use crate::{Args, Binding, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes};
+use crate::{Args, Binding, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes, Stream};
 
 /// Steps further from zero than this could overflow as levels.
 const FURTHEST_STEP: u64 = 1 << 62;
@@ -206,13 +206,13 @@ impl<'o, T: Real> Run<'o, T> {
                 _ => {}
             }
         }
-        self.lent_bytes = lent.iter().flatten().map(Lent::bytes).sum();
 
         let (data, coordinates) =
             lent.iter_mut().map(|lent| lent.as_mut().map_or((Data::Local, None), Lent::data)).unzip();
         self.engine.stand_at(self.step);
         let outcome = part(&mut self.engine, &mut Arguments { data, coordinates, dt });
         self.step = self.engine.next_step();
+        self.lent_bytes = lent.iter().flatten().map(Lent::bytes).sum();
         for lent in lent.iter_mut().flatten() {
             if let Lent::LevelsMut(function) = lent {
                 function.restart_at(self.step);
@@ -268,6 +268,11 @@ fn provide_rows<T: Real>(
                 *every = declared;
                 padding.map(|padding| (array, padding))
             }
+            Levels::Streamed(streamed) => {
+                streamed.every = declared;
+                streamed.provide(if operator.equations[id].written { needed } else { 0 })?;
+                None
+            }
             _ => None,
         },
         _ => None,
@@ -275,7 +280,8 @@ fn provide_rows<T: Real>(
     if let Some((array, padding)) = growing {
         storage::lengthen(array, needed, || engine.halo(id), T::nearest(padding))?;
     }
-    match lent.array().map_or(0, |array| array.layout().shape()[0]) {
+    let shape = lent.stream().map(Stream::shape).or(lent.array().map(|array| array.layout().shape()));
+    match shape.map_or(0, |shape| shape[0]) {
         held if held < needed => {
             Err(operator.translate(too_few_levels(&operator.equations, id, needed, held)))
         }

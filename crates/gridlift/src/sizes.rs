@@ -5,7 +5,8 @@ use gridlift_lang::ir::{self, AxisKind, FieldId, FieldKind, Time};
 
 use crate::fields::storage;
 use crate::{
-    Error, ErrorKind, Field, Function, Grid, Index, Operator, Real, Result, SparseTimeFunction, TimeFunction,
+    Error, ErrorKind, Field, Function, Grid, Index, Operator, Real, Result, SparseTimeFunction, Store,
+    TimeFunction,
 };
 
 /// Longer axes than this could not be held in any memory.
@@ -130,6 +131,11 @@ impl<'o, T: Real> Sizes<'o, T> {
             run.report().compile_seconds;
         let id = self.operator.field(name)?;
         self.zeros_with_halo(id, rows, &run.halo(id))
+    }
+
+    /// The saved field `name`, with its levels in `store`: see [`TimeFunction::streamed`].
+    pub fn streamed(&self, name: &str, store: Store) -> Result<TimeFunction<T>> {
+        TimeFunction::streamed(self.shape(self.operator.field(name)?)?, store)
     }
 
     pub(crate) fn zeros_with_halo(

@@ -2,6 +2,7 @@
 
 mod cases;
 mod files;
+mod streaming;
 
 use std::path::Path;
 use std::process::Command;

@@ -4,6 +4,7 @@ mod function;
 mod index;
 mod sparse;
 pub(crate) mod storage;
+mod streamed;
 mod time_function;
 
 pub use function::Function;
@@ -54,6 +55,9 @@ impl<T: Real> Field<T> {
         match self {
             Self::Scalar(scalar) => *scalar = value,
             Self::Function(function) => function.view_mut().fill(T::nearest(value)),
+            Self::TimeFunction(function) if function.stream().is_ok() => {
+                return Err(streamed::not_in_memory());
+            }
             Self::TimeFunction(function) => {
                 function.view_mut().fill(T::nearest(value));
                 if let Levels::Saved { padding: Some(padding), .. } = &mut function.levels {

@@ -7,6 +7,7 @@ use gridlift_runtime::Array;
 use ndarray::{ArrayRef, ArrayViewD, ArrayViewMutD, Axis, Dimension};
 
 use super::storage;
+use super::streamed::{Streamed, not_in_memory};
 use crate::{Error, Grid, Real, Result};
 
 /// The data of a `TimeFunction`, addressed by time level.
@@ -35,6 +36,8 @@ pub(crate) enum Levels {
     Ring { arrays: Vec<Array>, newest: i64, sign: i64 },
     /// Level `every * i` is at index `i`. If `padding` is set, runs add levels that hold it.
     Saved { array: Array, every: i64, padding: Option<f64> },
+    /// Saved, in a backing store.
+    Streamed(Streamed),
 }
 
 impl<T: Real> TimeFunction<T> {
@@ -67,15 +70,19 @@ impl<T: Real> TimeFunction<T> {
     }
 
     pub(crate) fn circular(all: Array) -> Self {
-        Self { levels: Levels::Initial { all, except: BTreeMap::new() }, precision: PhantomData }
+        Self::with_levels(Levels::Initial { all, except: BTreeMap::new() })
     }
 
     pub(crate) fn holding(array: Array, padding: Option<f64>) -> Self {
-        Self { levels: Levels::Saved { array, every: 1, padding }, precision: PhantomData }
+        Self::with_levels(Levels::Saved { array, every: 1, padding })
+    }
+
+    pub(super) fn with_levels(levels: Levels) -> Self {
+        Self { levels, precision: PhantomData }
     }
 
     /// The newest level of a circular field, which before any run stands for all of them; or every
-    /// level of a saved one.
+    /// level of a saved one, unless it is [streamed](Self::streamed).
     pub fn view(&self) -> ArrayViewD<'_, T> {
         self.levels.main().view()
     }
@@ -84,6 +91,7 @@ impl<T: Real> TimeFunction<T> {
     pub fn view_mut(&mut self) -> ArrayViewMutD<'_, T> {
         match &mut self.levels {
             Levels::Initial { all: array, .. } | Levels::Saved { array, .. } => array.view_mut(),
+            Levels::Streamed(streamed) => streamed.empty.view_mut(),
             Levels::Ring { arrays, .. } => arrays.last_mut().expect("level t is held").view_mut(),
         }
     }
@@ -95,6 +103,7 @@ impl<T: Real> TimeFunction<T> {
             Levels::Initial { all, except } => except.get(&level).unwrap_or(all).view(),
             Levels::Ring { arrays, .. } => arrays[position].view(),
             Levels::Saved { array, .. } => array.view().index_axis_move(Axis(0), position),
+            Levels::Streamed(_) => return Err(not_in_memory()),
         })
     }
 
@@ -110,6 +119,7 @@ impl<T: Real> TimeFunction<T> {
             }
             Levels::Ring { arrays, .. } => arrays[position].view_mut(),
             Levels::Saved { array, .. } => array.view_mut().index_axis_move(Axis(0), position),
+            Levels::Streamed(_) => return Err(not_in_memory()),
         })
     }
 
@@ -168,7 +178,7 @@ impl<T: Real> TimeFunction<T> {
                 arrays.drain(..arrays.len() - depth - 1);
                 *own_sign = sign;
             }
-            Levels::Saved { .. } => unreachable!("its kind was checked"),
+            Levels::Saved { .. } | Levels::Streamed(_) => unreachable!("its kind was checked"),
         }
         Ok(())
     }
@@ -178,17 +188,19 @@ impl Levels {
     pub(crate) fn main(&self) -> &Array {
         match self {
             Self::Initial { all: array, .. } | Self::Saved { array, .. } => array,
+            Self::Streamed(streamed) => &streamed.empty,
             Self::Ring { arrays, .. } => arrays.last().expect("level t is held"),
         }
     }
 
-    fn position(&self, level: i64) -> Result<usize> {
+    pub(super) fn position(&self, level: i64) -> Result<usize> {
         let (first, count, stride) = match *self {
             Self::Initial { .. } => return Ok(0),
             Self::Ring { ref arrays, newest, sign } => {
                 (newest.saturating_sub(sign * (arrays.len() as i64 - 1)), arrays.len(), sign)
             }
             Self::Saved { ref array, every, .. } => (0, array.layout().shape()[0], every),
+            Self::Streamed(Streamed { ref stream, every, .. }) => (0, stream.shape()[0], every),
         };
         let distance = i128::from(level) - i128::from(first);
         let position = usize::try_from(distance / i128::from(stride))

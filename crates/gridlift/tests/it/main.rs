@@ -6,6 +6,7 @@ mod accuracy;
 mod errors;
 mod front_ends;
 mod runs;
+mod streaming;
 mod typed;
 
 use gridlift::ndarray::ArrayViewD;
