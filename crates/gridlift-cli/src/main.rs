@@ -2,9 +2,7 @@
 
 mod explain;
 mod inputs;
-mod npy;
 mod options;
-mod outputs;
 mod run;
 mod streams;
 
@@ -13,11 +11,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use gridlift::{ErrorKind, Real};
+use gridlift_cli::{Result, npy, outputs};
 
 use crate::options::{Command, Precision};
-
-/// Any failure: its text is the whole message.
-type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
     let command = Command::parse();

@@ -17,10 +17,12 @@ const BUFFER_BYTES: usize = 1 << 20;
 pub struct Npy {
     path: PathBuf,
     file: NpyFile<BufReader<File>>,
+    /// The number of entries along each axis.
     pub shape: Vec<usize>,
 }
 
 impl Npy {
+    /// Reads the header, and checks that the file is long enough for it.
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let mut reader = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
@@ -102,6 +104,7 @@ fn copy<S: Deserialize, T>(
     Ok(())
 }
 
+/// Writes an array in C order.
 pub fn write<T: AutoSerialize>(array: ArrayViewD<'_, T>, to: impl Write) -> io::Result<()> {
     let shape: Vec<_> = array.shape().iter().map(|&len| len as u64).collect();
     let mut to = io::BufWriter::with_capacity(BUFFER_BYTES, to);

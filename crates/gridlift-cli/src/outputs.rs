@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::Result;
 
+/// Drafts of files, which are deleted unless they are committed.
 #[derive(Default)]
 pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
 
@@ -43,12 +44,14 @@ impl Outputs {
         Ok(())
     }
 
+    /// Writes the draft of one file.
     pub fn add(&mut self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         let written = draft(path).and_then(|(file, place)| write(file.as_file()).map(|()| (file, place)));
         self.0.push(written.map_err(|error| failure(path, error))?);
         Ok(())
     }
 
+    /// Moves every draft to its place.
     pub fn commit(self) -> Result<()> {
         self.0.into_iter().try_for_each(|(file, place)| {
             file.persist(&place).map(drop).map_err(|error| failure(&place, error))
