@@ -1,8 +1,8 @@
 //! `--stream` gives the files that `--in` and `--out` do.
 
-use std::process::Command;
-
 use tempfile::TempDir;
+
+use crate::{gridlift, load};
 
 const FORWARD: &str = "grid x, y; u: TimeFunction(save); boundary u: periodic; gain: Scalar; f: Function;
     for t { u[t+1] = gain * u + 0.1 * u.laplace + sin(x + y * t); f = u; }";
@@ -19,15 +19,11 @@ impl Folder {
         Self(folder)
     }
 
-    /// Runs the command; if it fails, gives its message.
-    fn run(&self, arguments: &str) -> Result<(), String> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gridlift"));
-        let output =
-            command.current_dir(&self.0).arg("run").args(arguments.split_whitespace()).output().unwrap();
-        output.status.success().then_some(()).ok_or_else(|| String::from_utf8(output.stderr).unwrap())
+    fn run(&self, arguments: &str) -> Result<String, String> {
+        gridlift(self.0.path(), format!("run {arguments}").split_whitespace())
     }
 
-    fn forward(&self, arguments: &str) -> Result<(), String> {
+    fn forward(&self, arguments: &str) -> Result<String, String> {
         self.run(&format!("forward.stencil --shape 9,14 --steps 0..30 {arguments}"))
     }
 
@@ -35,11 +31,8 @@ impl Folder {
         std::fs::read(self.0.path().join(name)).unwrap()
     }
 
-    /// The shape and the bits of a file of f32.
-    fn array(&self, name: &str) -> (Vec<u64>, Vec<u32>) {
-        let bytes = self.read(name);
-        let file = npyz::NpyFile::new(&bytes[..]).unwrap();
-        (file.shape().to_vec(), file.into_vec().unwrap().into_iter().map(f32::to_bits).collect())
+    fn array(&self, name: &str) -> (Vec<u64>, Vec<f64>) {
+        load(&self.0.path().join(name))
     }
 
     fn files(&self) -> usize {
