@@ -34,21 +34,14 @@ impl Stored {
 }
 
 /// The precision of a run.
-pub(crate) trait Number: Element + bytemuck::Pod + Into<f64> {
-    fn nearest(value: f64) -> Self;
-}
-
-impl Number for f32 {
+pub(crate) trait Number: Element + bytemuck::Pod + Into<f64> + num_traits::NumCast {
     fn nearest(value: f64) -> Self {
-        value as f32
+        num_traits::cast(value).expect("floats round, to infinity at worst")
     }
 }
 
-impl Number for f64 {
-    fn nearest(value: f64) -> Self {
-        value
-    }
-}
+impl Number for f32 {}
+impl Number for f64 {}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
