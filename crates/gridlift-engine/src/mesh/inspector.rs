@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gridlift_compiler::{Indirect, Probe, Routine, weave};
-use gridlift_jit::{Code, Vectors, compile};
+use gridlift_jit::{Cache, Functions, Vectors};
 use gridlift_kernel::{Entry, Kernel, Type};
 use gridlift_runtime::{Array, Colouring};
 use smallvec::smallvec;
@@ -44,7 +44,7 @@ impl<'a> Inspector<'a> {
     pub(super) fn in_order(routine: &Routine) -> Result<Itinerary, Error> {
         let (kernels, boxes): (Vec<_>, Vec<_>) = loops(routine).unzip();
         let block = boxes.into_iter().enumerate().map(|(kernel, bounds)| Call { kernel, bounds }).collect();
-        let code = compile(&kernels, Vectors::Portable)?;
+        let code = compile(&kernels)?;
         Ok(Itinerary { colouring: Colouring::in_order(vec![block]), code: Some(code), records: Vec::new() })
     }
 
@@ -96,7 +96,7 @@ impl<'a> Inspector<'a> {
         let blocks = blocks.into_iter().map(|block| block.into_iter().map(call).collect()).collect();
         let kernels: Vec<_> = kernels.iter().collect();
         let colouring = self.colour(&kernels, &[1], blocks)?;
-        Ok(Some(Itinerary { colouring, code: Some(compile(&kernels, Vectors::Portable)?), records }))
+        Ok(Some(Itinerary { colouring, code: Some(compile(&kernels)?), records }))
     }
 
     /// The corners of every pass of each loop, if they and the counters fit in 32 bits.
@@ -149,6 +149,11 @@ impl<'a> Inspector<'a> {
     }
 }
 
-fn compile_probes(probes: &[Probe]) -> Result<Code, Error> {
-    Ok(compile(&probes.iter().map(|probe| &probe.kernel).collect::<Vec<_>>(), Vectors::Portable)?)
+/// Wider vectors do not serve kernels that gather.
+fn compile(kernels: &[&Kernel]) -> Result<Functions, Error> {
+    Ok(Cache::shared().compile(kernels, Vectors::Portable)?)
+}
+
+fn compile_probes(probes: &[Probe]) -> Result<Functions, Error> {
+    compile(&probes.iter().map(|probe| &probe.kernel).collect::<Vec<_>>())
 }

@@ -7,7 +7,7 @@ mod inspector;
 mod pairing;
 
 use gridlift_compiler::{Level, Routine};
-use gridlift_jit::Code;
+use gridlift_jit::Functions;
 use gridlift_kernel::{Kernel, Loop};
 use gridlift_runtime::{Array, Batch, Colouring, Stamp};
 use rustc_hash::FxHashMap;
@@ -29,7 +29,7 @@ struct Call {
 struct Itinerary {
     colouring: Colouring<Vec<Call>>,
     /// The kernels, unless the routine's own is the only one.
-    code: Option<Code>,
+    code: Option<Functions>,
     /// What woven kernels read in place of the tables.
     records: Vec<Array>,
 }

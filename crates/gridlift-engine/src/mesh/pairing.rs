@@ -78,7 +78,10 @@ pub(super) fn pair(sets: &[Set], block_len: usize) -> (Vec<Group>, Vec<Block>) {
         }
         for (set, lobby) in (1..).zip(&mut lobbies).filter(|(_, lobby)| lobby.waiting > 0) {
             for &corner in sets[0].row(pass) {
-                lobby.admit(corner, usize::MAX, |guest| (writer.push(set, guest), true).1);
+                lobby.admit(corner, usize::MAX, |guest| {
+                    writer.push(set, guest);
+                    true
+                });
             }
         }
         if (pass as usize + 1).is_multiple_of(block_len) {

@@ -20,7 +20,7 @@ const FIELDS: &str = "
 const CELLS_AND_EDGES: &str =
     "res[node = conn] += area * sum(p[node = conn], k) / 3; res[node = ends] += (1 - 2 * j) * rise;";
 
-const PROGRAMS: [&str; 6] = [
+const PROGRAMS: [&str; 7] = [
     CELLS_AND_EDGES,
     "for t { res[node = ends] -= w * rise * (t + 1) + link / 1000; res[node = conn] += cell % 5 + k;
         other[node = conn[k = 1]] += area; res[node = turn] += p; }",
@@ -28,6 +28,7 @@ const PROGRAMS: [&str; 6] = [
     "force[node = conn] += area * (c + 1) * p[node = conn];",
     "for t { on cell in 1000 * t + 5..cell.len - 7 { res[node = conn] += area; } }",
     "on link in 3..link.len - 2 { res[node = turn[node = ends]] += w; } res[node = conn] += p[node = conn];",
+    "for t { w = rise; res[node = ends[j = 0]] += w; res[node = ends[j = 1]] -= w; p = res / 8 + node % 3; }",
 ];
 
 /// Triangles over a square of nodes, and their edges.
@@ -50,10 +51,10 @@ impl Mesh {
         }
         links.iter_mut().for_each(|link| rng.shuffle(link));
         links.extend([[0, 0], [0, side * side - 1], [side, 3], links[7]]);
-        if seed % 3 > 0 {
+        if matches!(seed % 3, 1 | 2) {
             rng.shuffle(&mut links);
         }
-        if seed % 3 > 1 {
+        if seed % 3 == 2 {
             rng.shuffle(&mut cells);
         }
         Self { nodes: (side * side) as usize, cells, links }
