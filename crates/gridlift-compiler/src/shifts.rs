@@ -23,6 +23,7 @@ pub(crate) struct Place {
 }
 
 #[derive(PartialEq, Eq, Hash)]
+#[expect(clippy::large_enum_variant, reason = "most shapes are the large one")]
 enum Shape {
     /// A read with its anchor taken out of its indices.
     Leaf(Expr),

@@ -84,8 +84,9 @@ impl Arguments<'_> {
             };
             if !fits(field, shape, data, precision) || !coordinates.is_none_or(has_points) {
                 return Err(Error::Binding(format!(
-                    "the data for `{}` does not fit its shape {shape:?}",
-                    field.name
+                    "the data for `{}` does not fit its shape {shape:?}: it has {:?}; a run keeps the shapes that it starts with",
+                    field.name,
+                    data.arrays().first().map_or(&[][..], |array| array.layout().shape())
                 )));
             }
         }

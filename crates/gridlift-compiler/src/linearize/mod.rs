@@ -15,7 +15,7 @@ use crate::cluster::{Cluster, Clusters, Symbols};
 
 /// The most passes of the outermost, the middle and the innermost loops between which rolling
 /// buffers slide or start again. Together they keep the buffers in a core's second cache.
-const BLOCK: [i64; 3] = [4, 32, 1024];
+pub(crate) const BLOCK: [i64; 3] = [4, 32, 1024];
 
 /// Makes the kernels for fields with these `layouts`: one for each field, with its levels as the
 /// first axis if they are saved. Those of rolling buffers are not used.

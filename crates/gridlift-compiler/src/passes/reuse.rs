@@ -5,6 +5,7 @@ use gridlift_lang::ir::{Access, Expr, ExprId};
 use indexmap::IndexMap;
 
 use crate::cluster::{Assignment, Cluster, Clusters, Symbols, Write};
+use crate::linearize::BLOCK;
 use crate::rewrite::{rewrite, taint};
 use crate::shifts::{Family, Offsets, classify, cover, read_at};
 
@@ -17,8 +18,10 @@ const WIDEST_SPREAD: u64 = 64;
 pub(crate) fn reuse(clusters: &mut Clusters) {
     let Clusters { symbols, phases, notes } = clusters;
     for cluster in phases.clusters_mut() {
-        if !cluster.is_parallel() || cluster.statements.iter().any(|statement| statement.write != Write::Set)
-        {
+        // Blocks must not cut a row that is reduced.
+        let reduces = cluster.statements.iter().any(|statement| statement.write != Write::Set);
+        let has_whole_rows = matches!(&cluster.dims[..], [_, .., row] if row.len() <= BLOCK[2]);
+        if !cluster.is_parallel() || reduces && !has_whole_rows {
             continue;
         }
         while let Some(family) =

@@ -45,6 +45,11 @@ pub(super) fn prefetches(source: &Source, graph: &Graph) -> Vec<Address> {
     let mut addresses = Vec::new();
     for ((stream, plane), [first, last]) in planes(source, graph) {
         let stride = source.stride(stream, 1);
+        if source.rank() == 2 && knob("AH", 0) > 0 {
+            let ahead = knob("AH", 0) * LINE_BYTES / source.element_bytes(stream);
+            let new_rows = (last + 1 - graph.copies as i64).max(first)..=last;
+            addresses.extend(new_rows.map(|row| Address { stream, offset: plane + row * stride + ahead }));
+        }
         let rows = match source.rank() {
             3 => knob("PF3", 1)..knob("PF3", 1) + knob("PF3", 1).min(1),
             2 if knob("PF2", 0) > 0 => 1..1 + (graph.copies as i64).min(last - first + 1),

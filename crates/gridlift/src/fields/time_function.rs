@@ -1,6 +1,6 @@
 //! A field with time levels.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::marker::PhantomData;
 
 use gridlift_runtime::Array;
@@ -112,10 +112,11 @@ impl<T: Real> TimeFunction<T> {
         let position = self.levels.position(level)?;
         Ok(match &mut self.levels {
             Levels::Initial { all, except } => {
-                if !except.contains_key(&level) {
-                    except.insert(level, storage::copy_with_halo::<T>(all, all.layout().halo())?);
-                }
-                except.get_mut(&level).expect("just added").view_mut()
+                let array = match except.entry(level) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(storage::copy_with_halo::<T>(all, all.layout().halo())?),
+                };
+                array.view_mut()
             }
             Levels::Ring { arrays, .. } => arrays[position].view_mut(),
             Levels::Saved { array, .. } => array.view_mut().index_axis_move(Axis(0), position),
