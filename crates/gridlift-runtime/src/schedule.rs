@@ -81,12 +81,12 @@ impl Problem {
             }
             _ => (
                 (SHARED_CACHE_BYTES / threads).max(OWN_CACHE_BYTES),
-                if self.has_rolling_buffers { 32 } else { 8 },
+                if self.has_rolling_buffers { 8 } else { 4 },
                 32,
             ),
         };
         let held = cache / (row_bytes * width.min(rows));
-        let steps = (held.saturating_sub(front) / skew).clamp(4, 32).min(planes / (2 * skew)).max(1);
+        let steps = (held.saturating_sub(front) / skew).clamp(3, 32).min(planes / (2 * skew)).max(1);
         Choice { schedule: Schedule { steps, front, width }, threads }
     }
 

@@ -3,7 +3,7 @@
 use gridlift_kernel::{Address, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Source, Unit, knob};
+use super::{Source, Unit};
 
 /// Memory that a value can be fetched from, as often as need be. Streams are numbered as in the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +129,7 @@ fn nearest_vector(address: Address, unit: Unit) -> Address {
     Address { offset: address.offset.wrapping_add(unit.lanes() / 2).div_euclid(unit.lanes()), ..address }
 }
 
-/// The vectors with so many misaligned neighbours that shifting lanes beats loading each.
+/// The vectors with several misaligned neighbours, for which shifting lanes beats loading each.
 fn shifted_rows(source: &Source, unit: Unit) -> FxHashSet<Address> {
     let mut neighbours = FxHashMap::<Address, i64>::default();
     for (_, op) in source.inside.iter().filter(|_| unit.is_avx512) {
@@ -138,5 +138,5 @@ fn shifted_rows(source: &Source, unit: Unit) -> FxHashSet<Address> {
                 i64::from(address.offset % unit.lanes() != 0);
         }
     }
-    neighbours.into_iter().filter(|&(_, count)| count >= knob("SHIFT", 3)).map(|(vector, _)| vector).collect()
+    neighbours.into_iter().filter(|&(_, count)| count >= 2).map(|(vector, _)| vector).collect()
 }

@@ -191,7 +191,7 @@ impl Writer<'_> {
             for &address in &prefetches[issued..due] {
                 let place = self.place(Place::Vector(address));
                 self.asm.emit(Instruction::with1(
-                    if super::knob("PFT", 0) == 0 { Code::Prefetcht0_m8 } else { Code::Prefetcht1_m8 },
+                    Code::Prefetcht0_m8,
                     place,
                 ));
             }

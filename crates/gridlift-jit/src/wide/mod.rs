@@ -25,9 +25,8 @@ use crate::levels::{Levels, numbered};
 /// Functions start on a cache line, so that their loops can.
 pub(crate) const CODE_ALIGNMENT: u64 = 64;
 
-pub(crate) fn knob(name: &str, default: i64) -> i64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// A line from an outer cache costs about as much as this many loads from the first.
+const LOADS_IN_A_MISS: usize = 4;
 
 /// The vector unit that code is made for.
 #[derive(Clone, Copy)]
@@ -120,15 +119,13 @@ pub(crate) fn compile(kernel: &Kernel, vectors: Vectors) -> Option<InnerLoops> {
     let can_jam = kernel.loops.len() > 1 && kernel.loops[depth] == Loop::Independent;
     // Unroll and jam for as long as sharing loads between the copies clearly beats running out of registers.
     let mut jammed = None;
-    for copies in [2, 4, 8].into_iter().filter(|&c| can_jam && c as i64 <= knob("JAM", 4)) {
-        let (graph, allocation) = jammed.as_ref().unwrap_or(&single);
-        let so_far = allocation.traffic() as f64 / graph.copies as f64;
+    let cost = |(graph, allocation): &(Graph, Allocation)| {
+        let misses = rows::prefetches(&source, graph).len();
+        (allocation.traffic() + LOADS_IN_A_MISS * misses) as f64 / graph.copies as f64
+    };
+    for copies in [2, 4].into_iter().filter(|_| can_jam) {
         match candidate(copies) {
-            Some(next)
-                if (next.1.traffic() as f64 / copies as f64) < knob("GAIN", 95) as f64 / 100.0 * so_far =>
-            {
-                jammed = Some(next)
-            }
+            Some(next) if cost(&next) < 0.97 * cost(jammed.as_ref().unwrap_or(&single)) => jammed = Some(next),
             _ => break,
         }
     }

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use gridlift_kernel::{Address, Op};
 
 use super::graph::Graph;
-use super::{Source, Unit, knob};
+use super::{Source, Unit};
 
 /// The part of the first data cache that a strip's rows may fill. Current cores have 32 or 48 KiB.
-const STRIP_BYTES: i64 = 30 << 10;
+const STRIP_BYTES: i64 = 20 << 10;
 const LINE_BYTES: i64 = 64;
+/// How far along a row to prefetch, where the next row is too far away.
+const LINES_AHEAD: i64 = 4;
 
 fn nearest_multiple(offset: i64, stride: i64) -> i64 {
     if stride <= 1 { 0 } else { (offset + stride / 2).div_euclid(stride) }
@@ -31,34 +33,26 @@ fn planes(source: &Source, graph: &Graph) -> BTreeMap<(usize, i64), [i64; 2]> {
 pub(super) fn longest_strip(source: &Source, graph: &Graph, unit: Unit) -> Option<i64> {
     let planes = planes(source, graph);
     let reduces = source.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(..)));
-    let advance = if source.rank() == 2 { graph.copies as i64 } else { 1 };
+    // With two loops, whole rows lie end to end, and cutting them soon costs more than it saves.
+    let (advance, fewest_lines) = if source.rank() == 2 { (graph.copies as i64, 32) } else { (1, 4) };
     let comes_back = planes.values().any(|[first, last]| last - first >= advance);
     let rows: i64 = planes.values().map(|[first, last]| last - first + 1).sum();
-    let lines = (knob("L1", STRIP_BYTES >> 10) * 1024 / LINE_BYTES / rows.max(1))
-        .max(if source.rank() == 2 { knob("MIN2", 32) } else { knob("MIN3", 8) });
+    let lines = (STRIP_BYTES / LINE_BYTES / rows.max(1)).max(fewest_lines);
     (comes_back && !reduces).then_some(lines * LINE_BYTES / unit.element.bytes() as i64)
 }
 
-/// The addresses that the next pass of the row loop will be the first to use. A core's own
-/// prefetchers follow neither this many streams nor such short ones.
+/// An address ahead of each row that a pass brings into the first cache. A core's own prefetchers
+/// follow neither this many streams nor such short ones.
 pub(super) fn prefetches(source: &Source, graph: &Graph) -> Vec<Address> {
     let mut addresses = Vec::new();
     for ((stream, plane), [first, last]) in planes(source, graph) {
         let stride = source.stride(stream, 1);
-        if source.rank() == 2 && knob("AH", 0) > 0 {
-            let ahead = knob("AH", 0) * LINE_BYTES / source.element_bytes(stream);
-            let new_rows = (last + 1 - graph.copies as i64).max(first)..=last;
-            addresses.extend(new_rows.map(|row| Address { stream, offset: plane + row * stride + ahead }));
-        }
-        let rows = match source.rank() {
-            3 => knob("PF3", 1)..knob("PF3", 1) + knob("PF3", 1).min(1),
-            2 if knob("PF2", 0) > 0 => 1..1 + (graph.copies as i64).min(last - first + 1),
-            _ => 0..0,
+        let (rows, along_the_row) = match source.rank() {
+            3 => (last + 1..=last + 1, 0),
+            _ => ((last + 1 - graph.copies as i64).max(first)..=last, LINES_AHEAD * LINE_BYTES / source.element_bytes(stream)),
         };
-        addresses.extend(
-            rows.filter(|_| stride != 0)
-                .map(|ahead| Address { stream, offset: plane + (last + ahead) * stride }),
-        );
+        let rows = rows.filter(|_| stride != 0);
+        addresses.extend(rows.map(|row| Address { stream, offset: plane + row * stride + along_the_row }));
     }
     addresses.retain(|address| address.offset.unsigned_abs() < 1 << 27);
     addresses
