@@ -37,7 +37,7 @@ impl Symbols {
                         guards.iter().map(|&guard| format!("{} == 0", equations.show_index(guard))).collect();
                     format!("when {}", tests.join(" && "))
                 }
-                Node::Opening { steps, .. } => format!("in the first {steps} steps"),
+                Node::Opening { steps, .. } => format!("while fewer steps are done than {steps}"),
                 Node::On { axis, range, .. } => {
                     format!("on {} in {}", equations[*axis].name, equations.show_range(*range))
                 }

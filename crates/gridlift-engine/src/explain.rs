@@ -1,9 +1,10 @@
 //! Prints a stage of the pipeline.
 
-use gridlift_compiler::{Plan, Routine, Stage, linearize};
+use gridlift_compiler::{Binding, Node, Plan, Routine, Stage, linearize};
 use gridlift_domain::Geometry;
 use gridlift_jit::{Listing, Vectors, list};
 use gridlift_lang::ir::{FieldId, Time};
+use rustc_hash::FxHashSet;
 
 use crate::program::{Specialized, kernels};
 use crate::{Engine, Error};
@@ -43,6 +44,7 @@ fn summary(specialized: &Specialized, plan: &Plan, vectors: Vectors) -> Result<S
             }
         }
     }
+    text += &time_tiles(specialized, plan);
     text += &crate::streams::describe(specialized, plan);
     let symbols = &specialized.clusters.symbols;
     let fields =
@@ -61,6 +63,46 @@ fn summary(specialized: &Specialized, plan: &Plan, vectors: Vectors) -> Result<S
         ))
 }
 
+/// Whether steps can share time tiles, or which dependence ends the tiles at each step.
+fn time_tiles(specialized: &Specialized, plan: &Plan) -> String {
+    let routines: Vec<_> =
+        plan.phases.step.iter().flat_map(Node::clusters).map(|&routine| &plan.routines[routine]).collect();
+    let in_tiles =
+        || routines.iter().filter(|routine| routine.can_tile).flat_map(|routine| &routine.bindings);
+    if in_tiles().next().is_none() {
+        return String::new();
+    }
+    // What tiles write, and then what is made from that outside them, is complete only when they end.
+    let tiled: FxHashSet<_> = in_tiles().filter(|it| !it.written.is_empty()).map(|it| it.field).collect();
+    let mut late = FxHashSet::default();
+    for routine in routines.iter().chain(&routines).filter(|routine| !routine.can_tile) {
+        let reads = || routine.bindings.iter().filter(|it| it.written.is_empty());
+        if reads().any(|it| tiled.contains(&it.field) || late.contains(&it.field)) {
+            late.extend(routine.bindings.iter().filter(|it| !it.written.is_empty()).map(|it| it.field));
+        }
+    }
+    let is_anywhere = |it: &Binding| {
+        it.written.is_empty() && (it.in_prologue || it.touch.is_some_and(|touch| touch.reach.is_none()))
+    };
+    let feeds_back =
+        in_tiles().find(|it| late.contains(&it.field) || tiled.contains(&it.field) && is_anywhere(it));
+    match (feeds_back, plan.phases.step.iter().any(|node| branches_on(node, &late))) {
+        (Some(binding), _) => {
+            let name = &specialized.clusters.symbols.equations[binding.field].name;
+            format!("time tiles: they end where a stencil needs `{name}`, which depends on the whole grid\n")
+        }
+        (None, true) => "time tiles: they end at a condition that depends on the whole grid\n".into(),
+        (None, false) => {
+            "time tiles: several steps can share one; the run times them against plain steps\n".into()
+        }
+    }
+}
+
+fn branches_on(node: &Node<usize>, fields: &FxHashSet<FieldId>) -> bool {
+    matches!(node, Node::If { condition: flag, .. } | Node::Repeat { until: Some(flag), .. } if fields.contains(flag))
+        || node.blocks().into_iter().flatten().any(|inner| branches_on(inner, fields))
+}
+
 /// What a routine writes, what each of its points costs, and how it will run.
 fn describe(specialized: &Specialized, routine: &Routine, vectors: Vectors) -> Result<String, Error> {
     let symbols = &specialized.clusters.symbols;
@@ -74,8 +116,7 @@ fn describe(specialized: &Specialized, routine: &Routine, vectors: Vectors) -> R
         .bindings
         .iter()
         .filter(|binding| symbols.storage[binding.field.0].extents.len() >= routine.kernel.loops.len());
-    let passes =
-        |binding: &gridlift_compiler::Binding| binding.touch.map_or(0, |touch| 1 + usize::from(touch.writes));
+    let passes = |binding: &Binding| binding.touch.map_or(0, |touch| 1 + usize::from(touch.writes));
     let bytes: usize =
         streamed.map(|binding| passes(binding) * symbols.storage[binding.field.0].element.bytes()).sum();
     let tiles = match (routine.can_tile, routine.collides) {

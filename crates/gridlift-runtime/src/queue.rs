@@ -118,7 +118,7 @@ impl<'w> Queue<'w> {
         let uses = self.tiled.iter().flat_map(|(task, _)| {
             task.work.uses.iter().map(|it| (task.arguments[it.slot], it.bytes_per_point))
         });
-        uses.collect::<FxHashMap<_, _>>().values().sum()
+        uses.filter(|&(_, bytes)| bytes > 0).collect::<FxHashMap<_, _>>().values().sum()
     }
 
     pub(crate) fn clear(&mut self) {

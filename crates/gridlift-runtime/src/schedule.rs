@@ -4,12 +4,13 @@ use gridlift_kernel::TILED_AXES;
 
 use crate::queue::Queue;
 
-/// What a tile may take of one core's second cache, and of the last cache that all share. They are
+/// What a tile may take of one core's second cache, and of the last cache that all share, which is also about as much as a core can address
+/// without walking page tables. They are
 /// typical of current servers; where they are wrong, the tuner corrects the guess.
 const OWN_CACHE_BYTES: usize = 640 << 10;
-const SHARED_CACHE_BYTES: usize = 24 << 20;
+const SHARED_CACHE_BYTES: usize = 16 << 20;
 /// Less work in a step than this, in instructions for each thread, does not pay for another thread.
-const SMALLEST_SHARE: f64 = 2e4;
+const SMALLEST_SHARE: f64 = 8e3;
 
 /// The shape of time tiles. No bit of any result depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,7 +127,7 @@ impl Problem {
         }
         let [planes, rows] = self.lengths;
         let delay = steps.saturating_mul(self.skew[0]).saturating_add(front.saturating_mul(2)).min(planes);
-        let columns = threads * (32 * delay).div_ceil(planes).clamp(2, 8);
+        let columns = threads * (64 * delay).div_ceil(planes).clamp(2, 8);
         steps.saturating_mul(columns.div_ceil(rows.div_ceil(width.max(1))))
     }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::schedule::{Choice, Problem, Schedule};
 
 /// A timing shorter than this is mostly noise.
-const SHORTEST_TRIAL: Duration = Duration::from_micros(600);
+const SHORTEST_TRIAL: Duration = Duration::from_millis(1);
+/// A first timing that is longer than this counts, cold start and all.
+const LONGEST_WARM_UP: Duration = Duration::from_millis(20);
 /// A rival must beat the best by this much, twice running.
 const MARGIN: f64 = 1.03;
 /// A trial may take no more than one in this many of the steps that are left.
@@ -34,6 +36,8 @@ pub(crate) struct Tuner {
     phase: Phase,
     /// The work and the time of the current timing.
     trial: (f64, Duration),
+    /// Whether the current choice has had time to wake its threads and fill their caches.
+    is_warm: bool,
     elapsed: Duration,
 }
 
@@ -50,6 +54,7 @@ impl Tuner {
             rivals: Vec::new(),
             phase,
             trial: Default::default(),
+            is_warm: true,
             elapsed: Duration::ZERO,
         }
     }
@@ -78,7 +83,10 @@ impl Tuner {
             return;
         }
         let (work, time) = std::mem::take(&mut self.trial);
-        let rate = work / time.as_secs_f64();
+        if !std::mem::replace(&mut self.is_warm, true) && time < LONGEST_WARM_UP {
+            return;
+        }
+        let (rate, timed) = (work / time.as_secs_f64(), self.current());
         self.phase = match self.phase {
             Phase::Resting(rest) if rest > time => Phase::Resting(rest - time),
             Phase::Resting(_) => self.new_round(),
@@ -104,6 +112,7 @@ impl Tuner {
                 _ => Phase::Defending { wins: 0 },
             },
         };
+        self.is_warm = self.current() == timed;
     }
 
     fn new_round(&mut self) -> Phase {

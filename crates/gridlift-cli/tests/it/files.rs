@@ -112,3 +112,18 @@ fn explain_prints_each_stage() {
         assert!(printed.contains(text), "{stage}: {printed}");
     }
 }
+
+#[test]
+fn explain_says_what_ends_time_tiles() {
+    for (statement, words) in [
+        ("s += sum(u);", "several steps can share one"),
+        ("s = maximum(u); u[t+1] = u[t+1] / s;", "a stencil needs `s`"),
+        ("if maximum(u) > 1 { s = 1; }", "end at a condition"),
+    ] {
+        let folder = folder_with(&format!(
+            "grid x, y; u: TimeFunction; s: Scalar; for t {{ u[t+1] = u[x+1]; {statement} }}"
+        ));
+        let printed = run(&folder, "explain p.stencil").unwrap();
+        assert!(printed.contains(words), "{printed}");
+    }
+}

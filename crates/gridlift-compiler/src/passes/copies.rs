@@ -32,9 +32,9 @@ pub(crate) fn trim_copies(clusters: &mut Clusters) {
         let whole: Region = copy.dims.iter().map(|dim| dim.range.clone()).collect();
         let pieces = visible_pieces(symbols, level, whole.clone(), &accesses).unwrap_or(vec![whole]);
         clusters.notes.push(format!(
-            "copies: {} boxes of the copy of `{}` remain",
-            pieces.len(),
-            symbols.name(level.field)
+            "copies: boxes left of the copy of `{}`: {}",
+            symbols.name(level.field),
+            pieces.len()
         ));
         let is_only_copy = (opening.iter().enumerate()).all(|(other, node)| {
             other == position || node.clusters().iter().all(|copy| !copy.writes(level.field))

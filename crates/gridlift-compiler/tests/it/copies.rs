@@ -14,7 +14,7 @@ fn a_level_that_is_overwritten_is_not_copied() {
         // depends on u[t] at (-1..=-1)
         for x in 0..20:
             u[t+1] = u[x-1]
-    note: copies: 0 boxes of the copy of `u` remain
+    note: copies: boxes left of the copy of `u`: 0
     ");
     assert_eq!(saving(text, &[], Copies, |cost| cost.stores), [2, 1]);
 }
@@ -25,26 +25,26 @@ fn the_rim_is_copied_until_every_slot_has_it() {
     assert_snapshot!(compile(text, &[Copies]), @r"
     u: level t+k is in slot (t+k) % 2
     step:
-        in the first 1 steps:
+        while fewer steps are done than 1:
             // depends on u[t] at (0..=0, 0..=0)
             for x in 0..1, y in 0..20:
                 u[t+1] = u
-        in the first 1 steps:
+        while fewer steps are done than 1:
             // depends on u[t] at (0..=0, 0..=0)
             for x in 19..20, y in 0..20:
                 u[t+1] = u
-        in the first 1 steps:
+        while fewer steps are done than 1:
             // depends on u[t] at (0..=0, 0..=0)
             for x in 1..19, y in 0..1:
                 u[t+1] = u
-        in the first 1 steps:
+        while fewer steps are done than 1:
             // depends on u[t] at (0..=0, 0..=0)
             for x in 1..19, y in 19..20:
                 u[t+1] = u
         // depends on u[t] at (-1..=-1, 0..=0)
         for x in 1..19, y in 1..19:
             u[t+1] = u[x-1]
-    note: copies: 4 boxes of the copy of `u` remain
+    note: copies: boxes left of the copy of `u`: 4
     ");
 }
 
@@ -64,7 +64,7 @@ fn a_part_that_changes_is_copied_at_every_step() {
         // depends on u[t - 1] at (0..=0)
         for x in 0..1:
             u[t-1] = u[t-1] + 1
-    note: copies: 1 boxes of the copy of `u` remain
+    note: copies: boxes left of the copy of `u`: 1
     ");
 }
 
@@ -79,15 +79,15 @@ fn the_copy_stays_where_it_may_show() {
     ];
     assert_snapshot!(notes("grid x; u: TimeFunction; f: Function; n: Scalar;", &programs, &[Copies]), @r"
     for t { u[t+1] += 1; }
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
     for t { f = u[t+1]; u[t+1] = 1; }
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
     for t { if n > 0 { u[t+1] = 1; } }
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
     for t { on x in 0..n { u[t+1] = 1; } }
         domains: a range of `x` is not merged: only the run knows it
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
     for t { on x in 0..10 { u[t+1, x = 2 * x] = 1; } }
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
     ");
 }

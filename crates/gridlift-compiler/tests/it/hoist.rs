@@ -19,7 +19,7 @@ fn a_costly_function_of_a_constant_field_leaves_the_loop() {
         // depends on u[t] at (0..=0, 0..=0), hoisted#0 at (0..=0, 0..=0)
         for x in 0..20, y in 0..20:
             u[t+1] = hoisted#0 * u
-    note: copies: 0 boxes of the copy of `u` remain
+    note: copies: boxes left of the copy of `u`: 0
     note: hoist: `hoisted#0` holds `sin(theta)`
     ");
     let [before, after] = saving(&text, &[Copies], Hoist, |cost| cost.operations);
@@ -38,7 +38,7 @@ fn shifted_uses_share_one_wider_field() {
         // depends on u[t] at (-1..=2, 0..=0), hoisted#0 at (0..=3, 0..=0)
         for x in 0..20, y in 0..20:
             u[t+1] = hoisted#0 * u[x-1] + hoisted#0[x+3] * u[x+2]
-    note: copies: 0 boxes of the copy of `u` remain
+    note: copies: boxes left of the copy of `u`: 0
     note: hoist: `hoisted#0` holds `sin(theta[x-1])`
     ");
 }

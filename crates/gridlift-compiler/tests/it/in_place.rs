@@ -19,7 +19,7 @@ fn a_gradient_that_reads_the_second_derivative_needs_three() {
     let compiled = compile(text, &[Copies, InPlace]);
     assert_eq!(compiled.slots("v"), 3);
     assert_snapshot!(compiled.notes(), @r"
-    copies: 0 boxes of the copy of `v` remain
+    copies: boxes left of the copy of `v`: 0
     in-place: `v` needs 3 slots: `v[t+1]` is used after the new level is written
     ");
 }
@@ -38,8 +38,8 @@ fn a_staggered_pair_needs_one_slot_each() {
         // depends on p[t] at (0..=0), v[t + 1] at (-1..=0)
         for x in 1..19:
             p[t+1] = p + (-1 * v[t+1, x-1] + v[t+1]) / x.h
-    note: copies: 2 boxes of the copy of `p` remain
-    note: copies: 0 boxes of the copy of `v` remain
+    note: copies: boxes left of the copy of `p`: 2
+    note: copies: boxes left of the copy of `v`: 0
     note: in-place: `p` overwrites its oldest level
     note: in-place: `v` overwrites its oldest level
     ");
@@ -59,22 +59,22 @@ fn a_level_that_is_still_needed_keeps_its_slot() {
     let fields = "grid x; u: TimeFunction; f: Function; rec: SparseTimeFunction;";
     assert_snapshot!(notes(fields, &programs, &[Copies, InPlace]), @r"
     for t { u[t+1] = u[x-1]; }
-        copies: 0 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 0
         in-place: `u` needs 2 slots: `u[x-1]` is used after the new level is written
     for t { u[t+1] = u + u[t-1, x+1]; }
-        copies: 0 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 0
         in-place: `u` needs 3 slots: `u[t-1, x+1]` is used after the new level is written
     for t { u[t+1] = 2 * u; f = u; }
-        copies: 0 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 0
         in-place: `u` needs 2 slots: `u` is used after the new level is written
     for t { u[t+1] = 2 * u; sample rec = u; }
-        copies: 0 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 0
         in-place: `u` needs 2 slots: `u` is used after the new level is written
     for t { repeat 2 { u[t+1] = 2 * u; } }
-        copies: 1 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 1
         in-place: `u` needs 2 slots: `u` is used after the new level is written
     for t { on interior { u[t+1] = u[t-1]; } f = u[t-1]; }
-        copies: 2 boxes of the copy of `u` remain
+        copies: boxes left of the copy of `u`: 2
         in-place: `u` needs 3 slots: `u[t-1]` is used after the new level is written
     ");
 }

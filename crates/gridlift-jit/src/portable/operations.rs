@@ -248,10 +248,22 @@ impl Emitter<'_> {
         for (register, next) in registers.into_iter().enumerate() {
             let total = self.totals[&(value, if self.lanes == 1 { RAGGED_END } else { register })];
             let so_far = self.builder.use_var(total);
-            let combined = self.combine(op, so_far, next);
+            let combined = match op {
+                Reduction::Sum => self.builder.ins().fadd(so_far, next),
+                Reduction::Minimum => self.extreme(Binary::Min, self.type_of(taken), so_far, next),
+                Reduction::Maximum => self.extreme(Binary::Max, self.type_of(taken), so_far, next),
+            };
             self.builder.def_var(total, combined);
         }
         smallvec![]
+    }
+
+    /// The lesser or greater, passing NaN on. On x86, `fmin` and `fmax` take eight instructions in a chain.
+    fn extreme(&mut self, op: Binary, ty: Type, so_far: ir::Value, next: ir::Value) -> ir::Value {
+        let ordered = self.float_binary(op, ty, next, so_far);
+        let is_nan = self.builder.ins().fcmp(FloatCC::Unordered, next, next);
+        let is_nan = self.reinterpret(vector_type(ty), is_nan);
+        self.builder.ins().bor(ordered, is_nan)
     }
 
     fn combine(&mut self, op: Reduction, a: ir::Value, b: ir::Value) -> ir::Value {

@@ -190,10 +190,7 @@ impl Writer<'_> {
             let due = (prefetches.len() * (position + 1)).div_ceil(allocation.steps.len());
             for &address in &prefetches[issued..due] {
                 let place = self.place(Place::Vector(address));
-                self.asm.emit(Instruction::with1(
-                    Code::Prefetcht0_m8,
-                    place,
-                ));
+                self.asm.emit(Instruction::with1(Code::Prefetcht0_m8, place));
             }
             issued = due;
             self.step(step, masked);

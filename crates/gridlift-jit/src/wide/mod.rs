@@ -125,7 +125,9 @@ pub(crate) fn compile(kernel: &Kernel, vectors: Vectors) -> Option<InnerLoops> {
     };
     for copies in [2, 4].into_iter().filter(|_| can_jam) {
         match candidate(copies) {
-            Some(next) if cost(&next) < 0.97 * cost(jammed.as_ref().unwrap_or(&single)) => jammed = Some(next),
+            Some(next) if cost(&next) < 0.97 * cost(jammed.as_ref().unwrap_or(&single)) => {
+                jammed = Some(next)
+            }
             _ => break,
         }
     }

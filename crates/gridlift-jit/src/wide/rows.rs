@@ -49,7 +49,10 @@ pub(super) fn prefetches(source: &Source, graph: &Graph) -> Vec<Address> {
         let stride = source.stride(stream, 1);
         let (rows, along_the_row) = match source.rank() {
             3 => (last + 1..=last + 1, 0),
-            _ => ((last + 1 - graph.copies as i64).max(first)..=last, LINES_AHEAD * LINE_BYTES / source.element_bytes(stream)),
+            _ => (
+                (last + 1 - graph.copies as i64).max(first)..=last,
+                LINES_AHEAD * LINE_BYTES / source.element_bytes(stream),
+            ),
         };
         let rows = rows.filter(|_| stride != 0);
         addresses.extend(rows.map(|row| Address { stream, offset: plane + row * stride + along_the_row }));

@@ -10,7 +10,6 @@ use crate::syntax::Infix;
 ///
 /// It has the operators `+ - * / % !`. Rust's `^` binds too loosely for a power, which is [`Self::pow`].
 #[derive(Clone, Copy)]
-#[must_use]
 pub struct Expr<'b> {
     pub(super) builder: &'b Builder,
     pub(super) id: usize,
