@@ -81,5 +81,6 @@ pub use run::{Outcome, Report, Run};
 pub use sizes::{Extent, Sizes};
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Manual;

@@ -14,11 +14,12 @@ pub(super) fn describe(frame: &mut Frame<'_>, cluster: &Cluster) -> bool {
     let tiled = symbols.equations.rank().min(TILED_AXES);
     let leads_with_grid =
         (0..tiled).all(|axis| cluster.dims.get(axis).is_some_and(|dim| dim.var == Var::free(AxisId(axis))));
-    let reduces_first_axis =
-        cluster.dims.len() == 1 && cluster.statements.iter().any(|it| matches!(it.write, Write::Reduce(_)));
+    // A row that is reduced stays whole, which along a tiled axis would widen every other cluster's tiles.
+    let reduces_tiled_axis = cluster.dims.len() < symbols.equations.rank().max(2)
+        && cluster.statements.iter().any(|it| matches!(it.write, Write::Reduce(_)));
     let mut can_tile = tiled > 0
         && leads_with_grid
-        && !reduces_first_axis
+        && !reduces_tiled_axis
         && (cluster.is_parallel() || cluster.points.is_some() && !collides(symbols, cluster));
 
     for nest in cluster.nests() {

@@ -118,12 +118,14 @@ pub(crate) fn compile(kernel: &Kernel, vectors: Vectors) -> Option<InnerLoops> {
     let single = candidate(1)?;
     let can_jam = kernel.loops.len() > 1 && kernel.loops[depth] == Loop::Independent;
     // Unroll and jam for as long as sharing loads between the copies clearly beats running out of registers.
+    // Rows that are reduced are not cut into strips, so fewer planes of them fit in the first cache.
+    let most_copies = if source.reduces() && source.rank() == 3 { 2 } else { 4 };
     let mut jammed = None;
     let cost = |(graph, allocation): &(Graph, Allocation)| {
         let misses = rows::prefetches(&source, graph).len();
         (allocation.traffic() + LOADS_IN_A_MISS * misses) as f64 / graph.copies as f64
     };
-    for copies in [2, 4].into_iter().filter(|_| can_jam) {
+    for copies in [2, 4].into_iter().filter(|&copies| can_jam && copies <= most_copies) {
         match candidate(copies) {
             Some(next) if cost(&next) < 0.97 * cost(jammed.as_ref().unwrap_or(&single)) => {
                 jammed = Some(next)
@@ -212,6 +214,10 @@ impl<'a> Source<'a> {
 
     fn element_bytes(&self, position: usize) -> i64 {
         self.kernel.streams[self.streams[position]].buffer.element.bytes() as i64
+    }
+
+    fn reduces(&self) -> bool {
+        self.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(..)))
     }
 
     /// How many loops the calls cover.

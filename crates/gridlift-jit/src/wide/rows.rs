@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gridlift_kernel::{Address, Op};
+use gridlift_kernel::Address;
 
 use super::graph::Graph;
 use super::{Source, Unit};
@@ -32,13 +32,12 @@ fn planes(source: &Source, graph: &Graph) -> BTreeMap<(usize, i64), [i64; 2]> {
 
 pub(super) fn longest_strip(source: &Source, graph: &Graph, unit: Unit) -> Option<i64> {
     let planes = planes(source, graph);
-    let reduces = source.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(..)));
     // With two loops, whole rows lie end to end, and cutting them soon costs more than it saves.
     let (advance, fewest_lines) = if source.rank() == 2 { (graph.copies as i64, 32) } else { (1, 4) };
     let comes_back = planes.values().any(|[first, last]| last - first >= advance);
     let rows: i64 = planes.values().map(|[first, last]| last - first + 1).sum();
     let lines = (STRIP_BYTES / LINE_BYTES / rows.max(1)).max(fewest_lines);
-    (comes_back && !reduces).then_some(lines * LINE_BYTES / unit.element.bytes() as i64)
+    (comes_back && !source.reduces()).then_some(lines * LINE_BYTES / unit.element.bytes() as i64)
 }
 
 /// An address ahead of each row that a pass brings into the first cache. A core's own prefetchers
