@@ -1,13 +1,10 @@
 """The benchmark's programs in Devito. `twins.py NAME ORDER STEPS LENGTH...` prints the seconds of one run."""
 
-import os
 import sys
 from typing import Any
 
-os.environ.update(DEVITO_LANGUAGE="openmp", DEVITO_LOGGING="ERROR", OMP_PROC_BIND="spread")
-
-import devito as dv  # noqa: E402
-import numpy as np  # noqa: E402
+import devito as dv
+import numpy as np
 
 RECEIVERS = 500
 

@@ -103,6 +103,7 @@ fn devito_seconds(python: &str, workload: &Workload) -> Result<f64> {
         [workload.order as usize, workload.steps as usize].into_iter().chain(workload.shape.iter().copied());
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/twins.py");
     let done = Command::new(python)
+        .envs([("DEVITO_LANGUAGE", "openmp"), ("DEVITO_LOGGING", "ERROR"), ("OMP_PROC_BIND", "spread")])
         .args([script, workload.name])
         .args(numbers.map(|number| number.to_string()))
         .output()?;

@@ -127,3 +127,10 @@ fn explain_says_what_ends_time_tiles() {
         assert!(printed.contains(words), "{printed}");
     }
 }
+
+#[test]
+fn coordinates_far_from_the_origin_keep_their_digits_beside_a_field() {
+    let folder = folder_with("grid x; f, g: Function; g = f * (x.coord - 6000000);");
+    run(&folder, "run p.stencil --shape 3 --origin 6000000 --spacing 0.125 --in f=2 --out g=g.npy").unwrap();
+    assert_eq!(load(&folder.path().join("g.npy")).1, [0.0, 0.25, 0.5]);
+}

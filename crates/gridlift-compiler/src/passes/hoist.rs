@@ -50,7 +50,7 @@ impl Hoister<'_> {
         let changes = taint(exprs, roots, |node| {
             let changes =
                 |term: &Term| matches!(term, Term::Scalar(s) if written.contains(s)) || *term == Term::Step;
-            matches!(node, Expr::Read(access) if written.contains(&access.field))
+            matches!(node, Expr::Read(access) if written.contains(&access.field) || access.level.is_some())
                 || indices_of(node).into_iter().any(|index| any_term(exprs, index, changes))
         });
 
@@ -68,7 +68,9 @@ impl Hoister<'_> {
                 }
                 let has_room = whole_fields.len() < most_whole_fields || whole_fields.contains(&place.class);
                 let is_table = place.anchor.len() < cluster.dims.len()
-                    || repeats && place.anchor.len() == 1 && place.loads == 0;
+                    || (repeats || cluster.precision == Type::F32)
+                        && place.anchor.len() == 1
+                        && place.loads == 0;
                 let pays = if is_table {
                     place.work > 0
                 } else {
