@@ -18,11 +18,11 @@ pub struct Source {
 }
 
 impl Source {
-    /// A whole file. A byte order mark is dropped.
+    /// A whole file. A byte order mark is dropped, and any line ending ends a comment.
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         Self {
             name: name.into(),
-            text: text.strip_prefix('\u{feff}').unwrap_or(text).to_owned(),
+            text: text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n"),
             first_line: 1,
         }
     }

@@ -98,7 +98,7 @@ fn deep_nesting_is_refused() {
 fn explain_prints_each_stage() {
     let folder = folder_with("grid x, y, z; u: TimeFunction; for t { solve u[t+1]: u.dt2 = u.laplace; }");
     for (stage, text) in [
-        ("parse", "solve u[t+1]"),
+        ("parse", "solve u[t + 1]"),
         ("equations", "u[x-1]"),
         ("clusters", "slot (t+k) % 3"),
         ("stepped", "slot (t+k) % 2"),

@@ -21,7 +21,10 @@ fn files_are_relative_to_their_user_and_count_once() {
         "\u{feff}a: Scalar; // saved on Windows\r\nuse \"lib/step.stencil\";\r\nuse \"rules.stencil\";",
     );
     write("lib/step.stencil", "use \"../rules.stencil\"; a = twice(a);");
-    write("rules.stencil", "\u{feff}let twice(e) = 2 * e; let for_another_grid(e) = e.dz + z;");
+    write(
+        "rules.stencil",
+        "\u{feff}// saved with bare returns\rlet twice(e) = 2 * e; let for_another_grid(e) = e.dz + z;",
+    );
     let program = Program::load(directory.path().join("main.stencil")).unwrap();
     assert_eq!(program.discretize(&[]).unwrap().to_string(), "a: Scalar;\na = 2 * a;\n");
     assert_eq!(program.sources().len(), 3);
