@@ -187,7 +187,10 @@ impl<'w> Batch<'_, 'w> {
     pub fn flush(&mut self) {
         if let Some(opened) = self.opened.take() {
             let Executor { crew, grid, forced, tuner, .. } = &mut *self.executor;
-            let untuned = Choice { schedule: forced.unwrap_or(Schedule::PLAIN), threads: crew.team.size() };
+            let untuned = Choice {
+                schedule: forced.unwrap_or_else(|| Schedule::for_one_sweep(&self.queue, grid)),
+                threads: crew.team.size(),
+            };
             let Choice { schedule, threads } = tuner.as_ref().map_or(untuned, Tuner::current);
             let is_tiled = schedule.steps > 1 && self.queue.tiled.len() > 1;
             let tiles = is_tiled.then(|| Wavefront::new(&self.queue, grid, schedule));

@@ -26,6 +26,18 @@ pub struct Schedule {
 impl Schedule {
     pub(crate) const PLAIN: Self = Self { steps: 1, front: 1, width: 32 };
 
+    /// For statements that never fill a time tile: outside the loop, or between reductions that feed
+    /// back. On a grid larger than the caches they still share one sweep, each shifted behind the last.
+    pub(crate) fn for_one_sweep(queue: &Queue<'_>, grid: &[i64]) -> Self {
+        let points: f64 = grid.iter().map(|&len| len as f64).product();
+        let is_large = || points * queue.bytes_per_point() as f64 > 2.0 * SHARED_CACHE_BYTES as f64;
+        if grid.len() > TILED_AXES && is_large() {
+            Self { steps: 2, front: 8, width: 32 }
+        } else {
+            Self::PLAIN
+        }
+    }
+
     pub(crate) fn block_width(self) -> i64 {
         self.width.clamp(1, 1 << 40) as i64
     }
