@@ -10,11 +10,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use gridlift_cli::Result;
-use gridlift_cli::outputs::Outputs;
+use gridlift_files::Outputs;
 
 use model::Model;
 use survey::Survey;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// Fires a seismic shot through a velocity model, and draws the wavefield and the shot gather.
 #[derive(Parser)]
@@ -58,6 +59,7 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    gridlift_files::discard_drafts_on_signals()?;
     Outputs::check([&arguments.wavefield, &arguments.gather].into_iter())?;
     let model = match arguments.velocity.as_ref().zip(arguments.spacing) {
         Some((path, spacing)) => Model::read(path, arguments.shape.as_deref(), spacing, arguments.transpose)?,

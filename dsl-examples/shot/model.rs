@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use gridlift::ndarray::{Array2, ArrayView2};
-use gridlift_cli::Result;
-use gridlift_cli::npy::Npy;
+use gridlift_files::npy::Npy;
+
+use crate::Result;
 
 /// From slower than air to faster than the mantle, in m/s. No number fits it both as m/s and as km/s.
 const PLAUSIBLE: RangeInclusive<f32> = 50.0..=15_000.0;

@@ -6,11 +6,10 @@ use std::ops::ControlFlow;
 
 use gridlift::ndarray::{Array2, array, s};
 use gridlift::{Function, Grid, Report, SparseTimeFunction, TimeFunction, stencil};
-use gridlift_cli::Result;
 use indicatif::ProgressBar;
 
-use crate::Arguments;
 use crate::model::Model;
+use crate::{Arguments, Result};
 
 stencil! {
     struct Acoustic;

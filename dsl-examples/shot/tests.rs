@@ -54,7 +54,7 @@ fn units_and_layouts_give_the_same_model() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let [traces_in_km, npy] = ["v.f32", "v.npy"].map(|name| folder.path().join(name));
     fs::write(&traces_in_km, raw(&(two_layers().reversed_axes() / 1000.0)))?;
-    gridlift_cli::npy::write(two_layers().mapv(f64::from).into_dyn().view(), fs::File::create(&npy)?)?;
+    gridlift_files::npy::write(two_layers().mapv(f64::from).into_dyn().view(), fs::File::create(&npy)?)?;
     assert_eq!(Model::read(&traces_in_km, Some(&[41, 60]), 10.0, true)?.velocity, two_layers());
     assert_eq!(Model::read(&npy, None, 10.0, false)?.velocity, two_layers());
     Ok(())

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use gridlift::ir::{FieldKind, Time};
 use gridlift::ndarray::{Ix2, aview_mut1};
 use gridlift::{Extent, Field, Index, Operator, Real, Sizes};
+use gridlift_files::npy::Npy;
 
 use crate::Result;
-use crate::npy::Npy;
 use crate::options::{Named, Options};
 use crate::streams::Streamed;
 

@@ -10,30 +10,41 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use gridlift::{ErrorKind, Real};
-use gridlift_cli::{Result, npy, outputs};
+use gridlift::ErrorKind;
 
 use crate::options::{Command, Precision};
 
+/// Any failure: its text is the whole message.
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
 fn main() -> ExitCode {
-    let command = Command::parse();
-    let outcome = match command.options().precision {
-        Precision::F32 => execute::<f32>(&command),
-        Precision::F64 => execute::<f64>(&command),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = execute(&Command::parse()) else { return ExitCode::SUCCESS };
     let error = error.downcast().map_or_else(|other| other, |error| with_options_for_help(*error).into());
     // With nowhere to write the message, the exit status still tells.
     let _ = writeln!(std::io::stderr(), "error: {}", error.to_string().trim_start_matches("error: "));
     ExitCode::FAILURE
 }
 
-fn execute<T: Real + npyz::AutoSerialize>(command: &Command) -> Result<()> {
-    let text = match command {
-        Command::Run(options) => return run::run::<T>(options),
-        Command::Check(options) => explain::check::<T>(options)?,
-        Command::Explain { options, stage } => explain::explain::<T>(options, stage)?,
+/// Calls a generic function with the type that `--precision` names.
+macro_rules! in_precision {
+    ($module:ident::$function:ident($options:expr $(, $rest:expr)*)) => {
+        match $options.precision {
+            Precision::F32 => $module::$function::<f32>($options $(, $rest)*),
+            Precision::F64 => $module::$function::<f64>($options $(, $rest)*),
+        }
     };
+}
+
+fn execute(command: &Command) -> Result<()> {
+    gridlift_files::discard_drafts_on_signals()?;
+    match command {
+        Command::Run(options) => in_precision!(run::run(options)),
+        Command::Check(options) => print(&in_precision!(explain::check(options))?),
+        Command::Explain { options, stage } => print(&in_precision!(explain::explain(options, stage))?),
+    }
+}
+
+fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

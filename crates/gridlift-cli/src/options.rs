@@ -141,14 +141,6 @@ fn stages() -> PossibleValuesParser {
     PossibleValuesParser::new(["parse", "equations"].into_iter().chain(Stage::ALL.map(Stage::name)))
 }
 
-impl Command {
-    pub fn options(&self) -> &Options {
-        match self {
-            Self::Run(options) | Self::Check(options) | Self::Explain { options, .. } => options,
-        }
-    }
-}
-
 impl Options {
     /// The grid, for a program whose grid has `rank` axes.
     pub fn grid(&self, rank: usize) -> Grid {

@@ -8,18 +8,17 @@ use std::time::Instant;
 use gridlift::ir::{Direction, FieldKind, Time};
 use gridlift::ndarray::{ArrayViewD, Dimension, aview0};
 use gridlift::{Args, Field, Operator, Program, Real};
+use gridlift_files::{Outputs, npy};
 use indicatif::{ProgressBar, ProgressStyle};
-use npyz::AutoSerialize;
 
 use crate::inputs::Inputs;
 use crate::options::{Named, Options};
-use crate::outputs::Outputs;
-use crate::{Result, npy, streams};
+use crate::{Result, streams};
 
 pub const NONFINITE_HELP: &str =
     "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
 
-pub fn run<T: Real + AutoSerialize>(options: &Options) -> Result<()> {
+pub fn run<T: Real>(options: &Options) -> Result<()> {
     let clock = Instant::now();
     let program = Program::load(&options.file)?;
     let parse_seconds = clock.elapsed().as_secs_f64();
@@ -77,7 +76,7 @@ pub fn run<T: Real + AutoSerialize>(options: &Options) -> Result<()> {
         outputs.add(path, |file| Ok(serde_json::to_writer_pretty(file, &json)?))?;
     }
     streams::commit(&fields, options)?;
-    outputs.commit()
+    Ok(outputs.commit()?)
 }
 
 fn args<'a, T: Real>(fields: &'a mut BTreeMap<&str, Field<T>>, options: &Options) -> Args<'a, T> {
@@ -115,7 +114,7 @@ fn check_level<T: Real>(
     }
 }
 
-fn save<V: Real + AutoSerialize>(
+fn save<V: Real>(
     array: ArrayViewD<'_, V>,
     output: &Named<PathBuf>,
     options: &Options,
@@ -130,5 +129,5 @@ fn save<V: Real + AutoSerialize>(
         )
         .into());
     }
-    outputs.add(&output.value, |file| npy::write(array, file))
+    Ok(outputs.add(&output.value, |file| npy::write(array, file))?)
 }

@@ -46,7 +46,12 @@ impl Number for f64 {}
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Float(Stored),
-    Integer { bytes: usize, is_signed: bool },
+    /// NumPy's `longdouble`.
+    Long,
+    Integer {
+        bytes: usize,
+        is_signed: bool,
+    },
 }
 
 /// How each number is written.
@@ -62,6 +67,19 @@ pub(crate) struct Encoding {
 /// NumPy's marks for this machine's byte order, and for the other.
 const ORDERS: [char; 2] = if cfg!(target_endian = "little") { ['<', '>'] } else { ['>', '<'] };
 
+/// A file does not say which `longdouble` it holds, so like NumPy this assumes the machine's own.
+fn long_double(bits: u128) -> f64 {
+    let (top, significand) = match cfg!(target_arch = "x86_64") {
+        true => ((bits >> 64) as u16, bits as u64),
+        false => ((bits >> 112) as u16, 1 << 63 | (bits >> 49) as u64),
+    };
+    let magnitude = match i32::from(top & 0x7fff) {
+        0x7fff if significand << 1 != 0 => f64::NAN,
+        exponent => significand as f64 / 2f64.powi(63) * 2f64.powi(exponent - 16383),
+    };
+    if top >> 15 == 1 { -magnitude } else { magnitude }
+}
+
 impl Encoding {
     /// Floats, each moved by at most `bound` so that its low bits are zero.
     pub(crate) fn new(stored: Stored, bound: Option<f64>) -> Self {
@@ -74,6 +92,7 @@ impl Encoding {
     pub(crate) fn parse(descriptor: &str) -> Option<Self> {
         let (letter, bytes) = descriptor.trim_start_matches(['<', '>', '|', '=']).split_at_checked(1)?;
         let kind = match (letter, bytes.parse().ok()?) {
+            ("f", 16) => Kind::Long,
             ("f", bytes) => Kind::Float(Stored::ALL.into_iter().find(|stored| stored.bytes() == bytes)?),
             ("i" | "u" | "b", bytes @ (1 | 2 | 4 | 8)) => Kind::Integer { bytes, is_signed: letter == "i" },
             _ => return None,
@@ -89,11 +108,12 @@ impl Encoding {
     pub(crate) fn bytes(self) -> usize {
         match self.kind {
             Kind::Float(stored) => stored.bytes(),
+            Kind::Long => 16,
             Kind::Integer { bytes, .. } => bytes,
         }
     }
 
-    /// The type, unless it is one of integers, which can only be read.
+    /// The type, unless it is one that can only be read.
     pub(crate) fn stored(self) -> Option<Stored> {
         if let Kind::Float(stored) = self.kind { Some(stored) } else { None }
     }
@@ -116,6 +136,7 @@ impl Encoding {
             Kind::Float(Stored::F16) => each(bytes, values, |number| f16::from_ne_bytes(number).into()),
             Kind::Float(Stored::F32) => each(bytes, values, |number| f32::from_ne_bytes(number).into()),
             Kind::Float(Stored::F64) => each(bytes, values, f64::from_ne_bytes),
+            Kind::Long => each(bytes, values, |number| long_double(u128::from_ne_bytes(number))),
             Kind::Integer { bytes: 1, is_signed: true } => integers!(i8),
             Kind::Integer { bytes: 2, is_signed: true } => integers!(i16),
             Kind::Integer { bytes: 4, is_signed: true } => integers!(i32),

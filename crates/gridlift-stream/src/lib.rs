@@ -4,16 +4,20 @@
 
 mod backing;
 mod copier;
+mod draft;
 mod encoding;
 mod error;
+mod header;
 mod levels;
 mod ring;
 mod store;
 mod stream;
 
 pub use backing::Backing;
+pub use draft::Draft;
 pub use encoding::Stored;
 pub use error::Error;
+pub use header::NpyHeader;
 pub use ring::{Demand, Ring, Window};
 pub use store::Store;
 pub use stream::{Revision, Stream};

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use gridlift_kernel::Type;
 use gridlift_runtime::Array;
 
-use crate::backing::{Compressed, Memory, NpyFile, data_bytes};
+use crate::backing::{Compressed, Memory, NpyFile};
 use crate::encoding::Encoding;
+use crate::header::data_bytes;
 use crate::levels::Levels;
 use crate::store::Place;
 use crate::{Backing, Error, Store, Stored};
@@ -151,7 +152,9 @@ impl Stream {
     #[doc(hidden)]
     pub fn check_writable(&self) -> Result<(), Error> {
         let levels = lock(&self.levels);
-        let refusal = || Error::Setup(format!("{} holds integers, so it can only be read", levels.name));
+        let refusal = || {
+            Error::Setup(format!("{} holds integers or long doubles, so it can only be read", levels.name))
+        };
         levels.encoding.stored().map(drop).ok_or_else(refusal)
     }
 

@@ -23,11 +23,6 @@ fn gridlift<S: AsRef<std::ffi::OsStr>>(
 
 /// The shape and the entries of a file of floats.
 fn load(path: &Path) -> (Vec<u64>, Vec<f64>) {
-    let file = npyz::NpyFile::new(std::io::BufReader::new(std::fs::File::open(path).unwrap())).unwrap();
-    let shape = file.shape().to_vec();
-    let entries = match file.try_data::<f32>() {
-        Ok(narrow) => narrow.map(|entry| entry.unwrap().into()).collect(),
-        Err(file) => file.into_vec().unwrap(),
-    };
-    (shape, entries)
+    let array = gridlift_files::npy::Npy::open(path).unwrap().read().unwrap();
+    (array.shape().iter().map(|&len| len as u64).collect(), array.into_iter().collect())
 }

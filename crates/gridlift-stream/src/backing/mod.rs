@@ -6,7 +6,7 @@ mod npy;
 use std::io;
 
 pub(crate) use memory::{Compressed, Memory};
-pub(crate) use npy::{NpyFile, data_bytes};
+pub(crate) use npy::NpyFile;
 
 /// Keeps the bytes of a stream: its levels one after another, each in storage order without halos.
 ///

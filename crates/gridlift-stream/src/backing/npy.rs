@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use ndarray_npy::npy::header::{Header, Layout};
-use tempfile::TempPath;
-
 use super::Backing;
+use crate::draft::Draft;
 use crate::encoding::Encoding;
+use crate::header::{NpyHeader, data_bytes, header_bytes, invalid};
 
 pub(crate) struct NpyFile {
     path: PathBuf,
@@ -19,18 +18,7 @@ pub(crate) struct NpyFile {
     file: Option<File>,
     /// Where its numbers start.
     start: u64,
-    /// It deletes itself when dropped.
-    draft: Option<TempPath>,
-}
-
-fn invalid(message: String) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, message)
-}
-
-/// The size of an array's numbers.
-pub(crate) fn data_bytes(shape: &[usize], encoding: Encoding) -> io::Result<u64> {
-    let bytes = shape.iter().try_fold(encoding.bytes() as u64, |bytes, &len| bytes.checked_mul(len as u64));
-    bytes.filter(|&bytes| bytes < 1 << 62).ok_or_else(|| invalid(format!("the shape {shape:?} is too large")))
+    draft: Option<Draft>,
 }
 
 /// Where `path` leads, so that neither a link nor a change of directory misleads the commit.
@@ -52,27 +40,15 @@ impl NpyFile {
 
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let path = resolve(path)?;
-        let mut file = File::open(&path)?;
-        let Header { type_descriptor, layout, shape } = Header::from_reader(&mut file)
-            .map_err(|error| invalid(format!("it is no .npy file ({error})")))?;
-        let encoding = type_descriptor.as_string().and_then(|descriptor| Encoding::parse(descriptor));
-        let encoding = encoding.ok_or_else(|| {
-            invalid(format!("its type is {type_descriptor}, not integers or floats of up to 64 bits"))
-        })?;
+        let file = File::open(&path)?;
+        let NpyHeader { shape, is_fortran, start, encoding, .. } = NpyHeader::read(&file)?;
         if shape.is_empty() {
             return Err(invalid("it holds one number, and no axis of levels".to_owned()));
         }
-        if layout.is_fortran() && shape.iter().filter(|&&len| len > 1).count() > 1 {
+        if is_fortran {
             let message = "it is in Fortran order, which scatters each level over the whole file\n\
                            help: save it again with `np.save(path, np.ascontiguousarray(a))`";
             return Err(invalid(message.to_owned()));
-        }
-        let (start, needed) = (file.stream_position()?, data_bytes(&shape, encoding)?);
-        let held = file.metadata()?.len().saturating_sub(start);
-        if held < needed {
-            let message =
-                format!("it is cut short: the shape {shape:?} needs {needed} bytes, but it has {held}");
-            return Err(invalid(message));
         }
         Ok(Self { path, shape, encoding, file: Some(file), start, draft: None })
     }
@@ -88,10 +64,7 @@ impl NpyFile {
         let shape = [&[levels], &self.shape[1..]].concat();
         let bytes = data_bytes(&shape, self.encoding)?;
         let held = if self.file.is_some() { data_bytes(&self.shape, self.encoding)? } else { 0 };
-        let type_descriptor =
-            format!("'{}'", self.encoding.descriptor()).parse().map_err(io::Error::other)?;
-        let header = Header { type_descriptor, layout: Layout::Standard, shape };
-        let header_bytes = header.to_bytes().map_err(io::Error::other)?;
+        let header_bytes = header_bytes(&shape, self.encoding)?;
         let start = header_bytes.len() as u64;
 
         let can_grow_in_place = self.draft.is_some() && start == self.start;
@@ -104,11 +77,8 @@ impl NpyFile {
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
         if !can_grow_in_place {
-            // Unlike a plain temporary file, this gets the permissions of any other output.
-            let create = |path: &Path| File::create_new(path);
-            let draft =
-                tempfile::Builder::new().prefix("gridlift-").suffix(".part").make_in(directory, create)?;
-            let (mut file, draft) = draft.into_parts();
+            let draft = Draft::beside(&self.path)?;
+            let mut file = draft.file().try_clone()?;
             if held > 0 {
                 file.seek(SeekFrom::Start(start))?;
                 io::copy(&mut self.at(0)?.take(held), &mut file)?;
@@ -119,7 +89,7 @@ impl NpyFile {
         file.set_len(start + bytes)?;
         file.rewind()?;
         file.write_all(&header_bytes)?;
-        self.shape = header.shape;
+        self.shape = shape;
         Ok(())
     }
 }
@@ -141,13 +111,8 @@ impl Backing for NpyFile {
     }
 
     fn commit(&mut self) -> io::Result<()> {
-        // Some file systems report a full disk only now.
-        if self.draft.is_some() {
-            self.at(0)?.sync_all()?;
-        }
-        self.draft.take().map_or(Ok(()), |draft| draft.persist(&self.path)).map_err(|failure| {
-            self.draft = Some(failure.path);
-            failure.error
-        })
+        self.draft.as_mut().map_or(Ok(()), Draft::commit)?;
+        self.draft = None;
+        Ok(())
     }
 }
