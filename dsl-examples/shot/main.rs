@@ -75,7 +75,7 @@ fn run(arguments: &Arguments) -> Result<()> {
 
     let mut outputs = Outputs::default();
     outputs.add(&arguments.wavefield, |file| picture::wavefield(&model, &record.snapshots, file))?;
-    outputs.add(&arguments.gather, |file| picture::gather(&record.traces.view(), file))?;
+    outputs.add(&arguments.gather, |file| picture::gather(&model, &record.traces.view(), survey.dt, file))?;
     outputs.commit()?;
     println!("wrote      {} and {}", arguments.wavefield.display(), arguments.gather.display());
     Ok(())

@@ -46,8 +46,8 @@ pub struct Survey {
 }
 
 pub struct Record {
-    /// The wavefield over the model, after one to four sixths of the steps.
-    pub snapshots: Vec<Array2<f32>>,
+    /// The time and the wavefield over the model, after one to four sixths of the steps.
+    pub snapshots: Vec<(f64, Array2<f32>)>,
     /// One receiver for each column of the model.
     pub traces: SparseTimeFunction<f32>,
     /// The nodes, the sponge's included, times the steps.
@@ -126,7 +126,8 @@ impl Survey {
             })?;
             if stretch < 4 {
                 let inside = s![SPONGE..SPONGE + rows, SPONGE..SPONGE + columns];
-                snapshots.push(args.u.view().slice(inside).to_owned());
+                let seconds = self.steps.min(((stretch + 1) * sixth) as usize) as f64 * self.dt;
+                snapshots.push((seconds, args.u.view().slice(inside).to_owned()));
             }
         }
         let report = run.finish(args)?.report;

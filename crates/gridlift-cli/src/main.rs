@@ -1,18 +1,26 @@
 //! The `gridlift` command. It uses only the public API.
 
+mod commands;
+mod convert;
+mod data;
 mod explain;
+mod info;
 mod inputs;
 mod options;
+mod plot;
+mod results;
 mod run;
+mod slice;
 mod streams;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use gridlift::ErrorKind;
 
-use crate::options::{Command, Precision};
+use crate::commands::Command;
+use crate::options::Precision;
 
 /// Any failure: its text is the whole message.
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
@@ -41,6 +49,14 @@ fn execute(command: &Command) -> Result<()> {
         Command::Run(options) => in_precision!(run::run(options)),
         Command::Check(options) => print(&in_precision!(explain::check(options))?),
         Command::Explain { options, stage } => print(&in_precision!(explain::explain(options, stage))?),
+        Command::Info(arguments) => print(&info::info(arguments)?),
+        Command::Convert(arguments) => convert::convert(arguments),
+        Command::Plot(arguments) => plot::plot(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Command::command(), "gridlift", &mut script);
+            print(&String::from_utf8(script)?)
+        }
     }
 }
 

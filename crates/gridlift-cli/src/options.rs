@@ -1,32 +1,14 @@
-//! The command line.
+//! The options of the commands that take a program.
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, ValueEnum};
-use gridlift::{Backend, Grid, Pass, Program, Schedule, Stage};
+use clap::{Args, ValueEnum};
+use gridlift::{Backend, Grid, Pass, Program, Schedule};
 
 use crate::streams::StreamOptions;
-
-/// Compiles and runs stencil programs.
-#[derive(Parser)]
-#[command(name = "gridlift", version)]
-pub enum Command {
-    /// Runs a program.
-    Run(Options),
-    /// Checks a program without running it.
-    Check(Options),
-    /// Prints one stage of a program's compilation.
-    Explain {
-        #[command(flatten)]
-        options: Options,
-        /// The stage to print.
-        #[arg(long, default_value = "summary", value_parser = stages())]
-        stage: String,
-    },
-}
 
 #[derive(Args)]
 pub struct Options {
@@ -56,7 +38,7 @@ pub struct Options {
     /// The coordinates of points: points × grid axes.
     #[arg(long, value_name = "NAME=FILE.npy")]
     pub coords: Vec<Named<PathBuf>>,
-    /// A result to write. `NAME@LEVEL` writes one time level.
+    /// A result to write, as .npy or as ParaView's .vti. `NAME@LEVEL` writes one time level.
     #[arg(long = "out", value_name = "NAME=FILE.npy")]
     pub outputs: Vec<Named<PathBuf>>,
     #[command(flatten)]
@@ -135,10 +117,6 @@ fn backends() -> impl TypedValueParser<Value = Backend> {
 
 fn passes() -> PossibleValuesParser {
     PossibleValuesParser::new(Pass::ALL.map(Pass::name).into_iter().chain(["all"]))
-}
-
-fn stages() -> PossibleValuesParser {
-    PossibleValuesParser::new(["parse", "equations"].into_iter().chain(Stage::ALL.map(Stage::name)))
 }
 
 impl Options {

@@ -5,15 +5,15 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use gridlift::ir::{Direction, FieldKind, Time};
+use gridlift::ir::{Direction, Equations, FieldKind, Time};
 use gridlift::ndarray::{ArrayViewD, Dimension, aview0};
 use gridlift::{Args, Field, Operator, Program, Real};
-use gridlift_files::{Outputs, npy};
+use gridlift_files::Outputs;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::inputs::Inputs;
 use crate::options::{Named, Options};
-use crate::{Result, streams};
+use crate::{Result, results, streams};
 
 pub const NONFINITE_HELP: &str =
     "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
@@ -31,6 +31,7 @@ pub fn run<T: Real>(options: &Options) -> Result<()> {
         steps => steps.clone().unwrap_or(0..0),
     };
     options.outputs.iter().try_for_each(|output| check_level(&operator, output, &steps))?;
+    options.outputs.iter().try_for_each(|output| results::check(&operator, output))?;
     let results = options.outputs.iter().chain(options.streams.written(&operator));
     Outputs::check(results.map(|output| &output.value).chain(&options.report))?;
 
@@ -53,16 +54,22 @@ pub fn run<T: Real>(options: &Options) -> Result<()> {
     stepped?;
     let report = run.finish(args(&mut fields, options))?.report;
 
-    let mut outputs = Outputs::default();
+    let (mut outputs, equations) = (Outputs::default(), operator.equations());
     for output in &options.outputs {
         match (&fields[output.name.as_str()], output.level) {
-            (Field::Scalar(value), _) => save(aview0(value).into_dyn(), output, options, &mut outputs),
-            (Field::Function(function), _) => save(function.view(), output, options, &mut outputs),
-            (Field::TimeFunction(function), None) => save(function.view(), output, options, &mut outputs),
-            (Field::TimeFunction(function), Some(level)) => {
-                save(function.level(level)?, output, options, &mut outputs)
+            (Field::Scalar(value), _) => {
+                save(aview0(value).into_dyn(), equations, output, options, &mut outputs)
             }
-            (Field::Sparse(points), _) => save(points.view().into_dyn(), output, options, &mut outputs),
+            (Field::Function(function), _) => save(function.view(), equations, output, options, &mut outputs),
+            (Field::TimeFunction(function), None) => {
+                save(function.view(), equations, output, options, &mut outputs)
+            }
+            (Field::TimeFunction(function), Some(level)) => {
+                save(function.level(level)?, equations, output, options, &mut outputs)
+            }
+            (Field::Sparse(points), _) => {
+                save(points.view().into_dyn(), equations, output, options, &mut outputs)
+            }
             (Field::Index(_), _) => unreachable!("refused before the run"),
         }?;
     }
@@ -116,6 +123,7 @@ fn check_level<T: Real>(
 
 fn save<V: Real>(
     array: ArrayViewD<'_, V>,
+    equations: &Equations,
     output: &Named<PathBuf>,
     options: &Options,
     outputs: &mut Outputs,
@@ -129,5 +137,5 @@ fn save<V: Real>(
         )
         .into());
     }
-    Ok(outputs.add(&output.value, |file| npy::write(array, file))?)
+    Ok(outputs.add(&output.value, |file| results::write(array, equations, output, options, file))?)
 }

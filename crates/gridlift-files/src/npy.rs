@@ -52,6 +52,11 @@ impl Npy {
         &self.header.dtype
     }
 
+    /// The size of one entry in the file.
+    pub fn entry_bytes(&self) -> usize {
+        self.header.entry_bytes()
+    }
+
     /// Whether the first axis is the contiguous one.
     pub fn is_fortran(&self) -> bool {
         self.header.is_fortran
