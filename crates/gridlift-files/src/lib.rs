@@ -27,6 +27,9 @@ fn stored<T>() -> Stored {
 
 /// Writes floats in C order and in this machine's byte order.
 fn write_floats<T: AsPrimitive<f64>>(array: ArrayViewD<'_, T>, to: impl Write) -> io::Result<()> {
+    if array.is_empty() {
+        return Ok(());
+    }
     let mut to = BufWriter::with_capacity(BUFFER_BYTES, to);
     for row in array.rows() {
         row.iter().map(|entry| entry.as_()).try_for_each(|entry| match stored::<T>() {

@@ -1,5 +1,6 @@
 //! Reads and writes NumPy files a piece at a time, so that no array is ever held twice.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;
@@ -72,7 +73,7 @@ impl Npy {
         self.read_part(&self.shape.iter().map(|&len| 0..len).collect::<Vec<_>>())
     }
 
-    /// The entries in one range of each axis, rounded to `T`.
+    /// The entries in one range of each axis, rounded to `T`. One that is too large for it is an error.
     ///
     /// # Panics
     ///
@@ -88,8 +89,17 @@ impl Npy {
         entries.resize(len, T::zero());
         let mut array = ArrayD::from_shape_vec(shape, entries).map_err(io::Error::other)?;
         let corner = ranges.iter().map(|range| range.start).collect();
-        self.fill(array.view_mut(), corner, |entry| T::from(entry).expect("floats round"))?;
-        Ok(array)
+        let too_large = Cell::new(None);
+        self.fill(array.view_mut(), corner, |entry| {
+            let nearest = T::from(entry).expect("floats round");
+            if nearest.is_infinite() && entry.is_finite() {
+                too_large.set(Some(entry));
+            }
+            nearest
+        })?;
+        let Some(entry) = too_large.get() else { return Ok(array) };
+        let message = format!("it holds {entry:e}, too large for f{}", 8 * size_of::<T>());
+        Err(failure(&self.path, io::Error::other(message)))
     }
 
     /// Reads the entries into an array of the file's shape.

@@ -15,8 +15,10 @@ pub(crate) const TICK_FONT: (&str, u32) = (FAMILY, 15);
 pub(crate) const LABEL_FONT: (&str, u32) = (FAMILY, 17);
 /// The room around a frame, in pixels.
 pub(crate) const ABOVE: usize = 44;
-pub(crate) const BELOW: usize = 56;
-pub(crate) const LEFT: usize = 92;
+pub(crate) const BELOW: usize = 60;
+pub(crate) const LEFT: usize = 100;
+/// The part of that room which stays blank.
+pub(crate) const RIM: usize = 12;
 
 pub(crate) struct Canvas {
     pub width: usize,
@@ -71,6 +73,14 @@ impl Canvas {
         writer.write_image_data(self.pixels.as_flattened())?;
         Ok(writer.finish()?)
     }
+}
+
+/// A chart whose frame leaves the usual room above, below and to its left.
+pub(crate) fn chart<'a, 'b>(area: &'a Area<'b>) -> ChartBuilder<'a, 'static, BitMapBackend<'b>> {
+    let mut chart = ChartBuilder::on(area);
+    chart.margin_top(ABOVE as u32).margin_left(RIM as u32).margin_bottom(RIM as u32);
+    chart.x_label_area_size((BELOW - RIM) as u32).y_label_area_size((LEFT - RIM) as u32);
+    chart
 }
 
 /// One line, of no more than could be seen.

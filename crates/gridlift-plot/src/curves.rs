@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use plotters::prelude::*;
 
-use crate::canvas::{ABOVE, Area, BELOW, Canvas, Drawn, LABEL_FONT, LEFT, TICK_FONT, printable};
+use crate::canvas::{ABOVE, Area, BELOW, Canvas, Drawn, LABEL_FONT, LEFT, TICK_FONT, chart, printable};
 use crate::colours::extremes;
 use crate::ticks::{Numbers, Ticks, drawable};
 
@@ -71,11 +71,8 @@ impl Curves {
         let across_numbers =
             if all().all(|(x, _)| x.fract() == 0.0) { Numbers::Whole } else { Numbers::Real };
         let up_numbers = if self.is_logarithmic { Numbers::Logarithms } else { Numbers::Real };
-        let mut chart = ChartBuilder::on(area)
-            .margin_top(ABOVE as u32)
+        let mut chart = chart(area)
             .margin_right(RIGHT as u32)
-            .x_label_area_size(BELOW as u32)
-            .y_label_area_size(LEFT as u32)
             .build_cartesian_2d(Ticks(across.clone(), across_numbers), Ticks(up.clone(), up_numbers))?;
         chart
             .configure_mesh()

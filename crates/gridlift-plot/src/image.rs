@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, CowArray, Ix2};
 use num_traits::AsPrimitive;
+use plotters::coord::ranged1d::ValueFormatter;
 use plotters::prelude::*;
 
 use crate::axis::Axis;
-use crate::canvas::{ABOVE, Area, BELOW, Canvas, Drawn, LABEL_FONT, LEFT, TICK_FONT, printable};
+use crate::canvas::{ABOVE, Area, BELOW, Canvas, Drawn, LABEL_FONT, LEFT, RIM, TICK_FONT, chart, printable};
 use crate::colours::{Palette, Scale, Wishes, extremes};
 use crate::resample::resample;
 use crate::ticks::{Numbers, Ticks};
@@ -146,10 +147,7 @@ impl<'a, T: AsPrimitive<f64>> Image<'a, T> {
     fn draw_axes(&self, area: &Area<'_>, [height, width]: [usize; 2]) -> Drawn {
         let (shape, [down, across]) = (self.values.shape(), &self.axes);
         let Ticks(rows, numbers) = down.ticks(shape[0]);
-        ChartBuilder::on(area)
-            .margin_top(ABOVE as u32)
-            .x_label_area_size(BELOW as u32)
-            .y_label_area_size(LEFT as u32)
+        chart(area)
             .build_cartesian_2d(across.ticks(shape[1]), Ticks(rows.end..rows.start, numbers))?
             .configure_mesh()
             .disable_mesh()
@@ -168,12 +166,13 @@ impl<'a, T: AsPrimitive<f64>> Image<'a, T> {
             .margin_top(ABOVE as u32)
             .margin_bottom(BELOW as u32)
             .margin_left(BAR_GAP as u32)
-            .margin_right(8)
-            .right_y_label_area_size(RIGHT as u32 - 8)
-            .build_cartesian_2d(0.0..1.0, Ticks(range, Numbers::Real))?
+            .margin_right(RIM as u32)
+            .right_y_label_area_size((RIGHT - RIM) as u32)
+            .build_cartesian_2d(0.0..1.0, Ticks(range.clone(), Numbers::Real))?
             .configure_mesh()
             .disable_mesh()
             .y_labels(3 + height / 70)
+            .y_label_formatter(&|value| format!(" {}", Ticks(range.clone(), Numbers::Real).format_ext(value)))
             .y_desc(printable(&self.quantity))
             .label_style(TICK_FONT)
             .axis_desc_style(LABEL_FONT)

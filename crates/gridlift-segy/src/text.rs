@@ -20,8 +20,10 @@ fn from_ebcdic(block: &[u8]) -> Vec<u8> {
 /// The lines that are not blank, with nothing in them that a terminal would obey.
 pub(crate) fn decode(block: &[u8]) -> String {
     let ascii = if is_ebcdic(block) { from_ebcdic(block) } else { block.to_vec() };
-    let line = |line| String::from_utf8_lossy(line).replace(char::is_control, " ").trim_end().to_owned();
-    ascii.chunks(LINE).map(line).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    let is_noise = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
+    let line = |line| String::from_utf8_lossy(line).replace(is_noise, " ").trim_end().to_owned();
+    let is_blank = |line: &str| line.len() <= 3 && line.chars().all(|c| matches!(c, 'C' | ' ' | '0'..='9'));
+    ascii.chunks(LINE).map(line).filter(|line| !is_blank(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether this extended header says that it is the last.
@@ -29,15 +31,22 @@ pub(crate) fn is_last(block: &[u8]) -> bool {
     decode(block).replace(' ', "").to_ascii_lowercase().contains("((seg:endtext))")
 }
 
-/// A header of numbered cards in EBCDIC. What does not fit is left out.
-pub(crate) fn encode(text: &str, revision: u8) -> [u8; TEXT_BYTES] {
-    let printable = |c: char| if c.is_ascii_graphic() || c == ' ' || c == '\n' { c } else { '?' };
-    let text: String = text.chars().map(printable).collect();
-    let mut cards: Vec<_> = text.lines().flat_map(|line| line.as_bytes().chunks(LINE - 4)).collect();
-    cards.resize(38, b"");
-    cards.extend([if revision == 1 { &b"SEG Y REV1"[..] } else { b"SEG-Y_REV2.0" }, b"END TEXTUAL HEADER"]);
-    let card = |(card, number): (&&[u8], usize)| format!("C{number:2} {:76}", String::from_utf8_lossy(card));
-    let ascii: String = cards.iter().zip(1..).map(card).collect();
+fn cards(text: &str) -> Vec<String> {
+    let printable = |c: char| if c.is_ascii_graphic() || c == ' ' { c } else { '?' };
+    let lines = text.lines().map(|line| line.chars().map(printable).collect::<Vec<_>>());
+    lines.flat_map(|line| line.chunks(LINE - 4).map(String::from_iter).collect::<Vec<_>>()).collect()
+}
+
+/// A header of numbered cards in EBCDIC, with as much of the description as leaves room for the facts.
+pub(crate) fn encode(description: &str, facts: &str, revision: u8) -> [u8; TEXT_BYTES] {
+    let (mut all, facts) = (cards(description), cards(facts));
+    all.truncate(38 - facts.len());
+    all.extend(facts);
+    all.resize(38, String::new());
+    all.extend(
+        [if revision == 1 { "SEG Y REV1" } else { "SEG-Y_REV2.0" }, "END TEXTUAL HEADER"].map(Into::into),
+    );
+    let ascii: String = all.iter().zip(1..).map(|(card, number)| format!("C{number:2} {card:76}")).collect();
     let mut block = [0; TEXT_BYTES];
     Ebcdic::ascii_to_ebcdic(ascii.as_bytes(), &mut block, TEXT_BYTES, false);
     block

@@ -96,15 +96,18 @@ impl<W: Write> Writer<W> {
                 format!("Depth: {} samples, {metres} m apart\nThe {IN_THOUSANDTHS}", self.samples)
             }
         };
-        let text = format!(
-            "{}\nWritten by Gridlift. Samples are IEEE floats, and lengths are in metres.\n{sampling}\n\
+        let facts = format!(
+            "Written by Gridlift. Samples are IEEE floats, and lengths are in metres.\n{sampling}\n\
              Record 9-12, channel 13-16, CDP 21-24, inline 189-192, crossline 193-196\n\
              X and Y: source 73-80, receiver 81-88, CDP 181-188; scalar 71-72\n\
-             Receiver elevation 41-44, source depth 49-52; scalar 69-70",
-            layout.description
+             Receiver elevation 41-44, source depth 49-52; scalar 69-70"
         );
         let mut header = FileHeader::zeros(ByteOrder::Big);
-        header.bytes[..text::TEXT_BYTES].copy_from_slice(&text::encode(&text, revision));
+        header.bytes[..text::TEXT_BYTES].copy_from_slice(&text::encode(
+            &layout.description,
+            &facts,
+            revision,
+        ));
         header.set(binary::TRACES_PER_ENSEMBLE, layout.traces_per_ensemble.try_into().unwrap_or(0));
         header.set(binary::INTERVAL, interval);
         header.set(binary::SAMPLES, self.samples.try_into().unwrap_or(0));
@@ -177,6 +180,9 @@ impl<W: Write> Writer<W> {
             raw.set(trace::INTERVAL, 0);
             raw.set(trace::SU_INTERVAL, self.sampling.interval() as f32);
         }
+        if raw.get(trace::KIND) == from.depth_kind() {
+            raw.set(trace::KIND, 1);
+        }
         // The first trace speaks for the file, even if it is dead.
         if is_depth && (self.written == 1 || raw.get(trace::KIND) != 2) {
             raw.set(trace::KIND, dialect.depth_kind());
@@ -196,12 +202,15 @@ impl<W: Write> Writer<W> {
         let layout =
             Layout { samples, sampling, sorting: Sorting::Unknown, traces_per_ensemble: 0, description };
         let mut writer = Self::without_headers(to, dialect, &layout)?;
-        writer.units.metres = from.structure.units.metres;
         if dialect == Dialect::Segy {
+            writer.units.metres = from.structure.units.metres;
             let mut header = writer.file_header(&layout);
             if from.dialect() == Dialect::Segy {
                 let old: FileHeader = from.source.block(0, from.details().byte_order)?;
-                header.bytes[..text::TEXT_BYTES].copy_from_slice(&old.bytes[..text::TEXT_BYTES]);
+                // A small interval of depth needs the new text to explain it.
+                if !sampling.is_depth() || writer.interval().0 > trace::MOST_WHOLE_UNITS {
+                    header.bytes[..text::TEXT_BYTES].copy_from_slice(&old.bytes[..text::TEXT_BYTES]);
+                }
                 for field in [binary::TRACES_PER_ENSEMBLE, binary::SORTING] {
                     header.set(field, old.get(field));
                 }
@@ -209,8 +218,13 @@ impl<W: Write> Writer<W> {
             writer.to.write_all(&header.bytes)?;
         }
         for trace in 0..from.traces() {
-            let (raw, start) = (from.raw_header(trace)?.1, from.header(trace)?.start);
-            writer.write_raw(raw, from.dialect(), start, from.read([trace])?.row(0))?;
+            let (header, samples) = (from.header(trace)?, from.read([trace])?);
+            // Seismic Unix cannot say that lengths are in feet.
+            if writer.units.metres == from.structure.units.metres {
+                writer.write_raw(from.raw_header(trace)?.1, from.dialect(), header.start, samples.row(0))?;
+            } else {
+                writer.write(&header, samples.row(0))?;
+            }
         }
         writer.finish()
     }

@@ -2,6 +2,9 @@
 
 mod cases;
 mod files;
+mod formats;
+#[cfg(unix)]
+mod interrupted;
 mod streaming;
 
 use std::path::Path;
