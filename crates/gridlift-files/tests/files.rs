@@ -46,7 +46,7 @@ fn a_part_is_the_same_in_both_memory_orders() {
     for (order, stored) in [("False", whole.view()), ("True", whole.t())] {
         let mut file =
             open(&npy("'|u1'", order, "(3, 4, 5)", &stored.iter().copied().collect::<Vec<_>>())).unwrap();
-        let part = file.read_part(&[1..3, 2..3, 1..4]).unwrap();
+        let part = file.read_part::<f32>(&[1..3, 2..3, 1..4]).unwrap();
         assert_eq!(part, whole.slice(s![1..3, 2..3, 1..4]).mapv(f32::from).into_dyn());
         assert_eq!(file.read().unwrap(), whole.mapv(f64::from).into_dyn());
     }
@@ -69,6 +69,8 @@ fn absurd_headers_are_refused() {
     for (bytes, cause) in [
         (npy("'<f4'", "False", "(1000000, 1000000)", &[]), "needs 4000000000000 bytes"),
         (npy("'<f4'", "False", "(0, 9223372036854775807, 4)", &[]), "too large"),
+        (npy("'<f4'", "False", &format!("({})", "1,".repeat(4000)), &[0; 4]), "4000 axes"),
+        (npy("'<f4'", "False", &format!("({}1,)", "-".repeat(9001)), &[0; 4]), "shape"),
         (npy("'<f4'", "False", "(-1,)", &[]), "shape"),
         (npy("'<f4'", "False", &nested(4000), &[]), "not plain numbers"),
         (npy("'<f4'", "False", &nested(50_000), &[]), "the limit is 10000"),

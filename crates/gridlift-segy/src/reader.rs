@@ -36,7 +36,12 @@ impl Reader {
                     true => Structure::of_seismic_unix(&source),
                     false => Structure::of_segy(&source),
                 }?;
-            Ok(Self { path: path.into(), source, structure, has_one_length: false.into() })
+            Ok(Self {
+                path: path.into(),
+                source,
+                has_one_length: structure.has_fixed_length.into(),
+                structure,
+            })
         };
         open().map_err(|error| failure(path, error))
     }

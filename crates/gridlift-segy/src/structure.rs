@@ -55,6 +55,8 @@ pub(crate) struct Structure {
     pub samples: usize,
     pub sampling: Option<Sampling>,
     pub units: Units,
+    /// Whether the file says that all traces are of one length, whatever their headers claim.
+    pub has_fixed_length: bool,
 }
 
 impl Body {
@@ -196,7 +198,7 @@ impl Structure {
                 "it is cut short: it holds {held} of the {promised} traces that it promises"
             )));
         }
-        Ok(structure)
+        Ok(Self { has_fixed_length: header.get(binary::FIXED_LENGTH) == 1, ..structure })
     }
 
     pub(crate) fn of_seismic_unix(source: &Source) -> io::Result<Self> {
@@ -269,7 +271,7 @@ impl Structure {
         let traces = ((body.end - body.start) / body.stride(samples)) as usize;
         let (sampling, units) =
             (interval.is_normal().then_some(sampling), Units { dialect, is_depth, metres });
-        Ok(Self { details, body, traces, samples, sampling, units })
+        Ok(Self { details, body, traces, samples, sampling, units, has_fixed_length: false })
     }
 }
 

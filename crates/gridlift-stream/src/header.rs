@@ -9,6 +9,8 @@ use crate::encoding::{Encoding, Stored};
 
 /// NumPy refuses longer headers too.
 const LONGEST: usize = 10_000;
+/// NumPy's own limit.
+const MOST_AXES: usize = 64;
 /// A header of plain numbers has two. The parser's time and stack grow fast with their depth.
 const MOST_BRACKETS: usize = 8;
 
@@ -35,7 +37,7 @@ pub(crate) fn data_bytes(shape: &[usize], encoding: Encoding) -> io::Result<u64>
     // An empty axis does not excuse the others.
     let lens = shape.iter().map(|&len| len.max(1) as u64);
     match lens.fold(encoding.bytes() as u64, u64::saturating_mul) {
-        bytes if bytes >= 1 << 59 => Err(invalid(format!("the shape {shape:?} is too large"))),
+        bytes if bytes >= 1 << 62 => Err(invalid(format!("the shape {shape:?} is too large"))),
         bytes => Ok(if shape.contains(&0) { 0 } else { bytes }),
     }
 }
@@ -66,6 +68,9 @@ impl NpyHeader {
         let bytes = bounded(file)?;
         let Header { type_descriptor, layout, shape } = Header::from_reader(&mut &bytes[..])
             .map_err(|error| invalid(format!("it is no .npy file ({error})")))?;
+        if shape.len() > MOST_AXES {
+            return Err(invalid(format!("it has {} axes, and the limit is {MOST_AXES}", shape.len())));
+        }
         let dtype = type_descriptor.as_string().cloned().unwrap_or_default();
         let encoding = Encoding::parse(&dtype)
             .ok_or_else(|| invalid(format!("its type is {type_descriptor}, not integers or floats")))?;

@@ -48,7 +48,7 @@ fn odd_files_give_the_same_traces() {
         [&b"\x4d\x4d\xe2\xc5\xc7\x7a\x40\xc5\x95\x84\xe3\x85\xa7\xa3\x5d\x5d"[..], &[0x40; 3184]].concat();
     let files = [
         ("stale counts in the traces", plain.clone().in_traces(115, 80u16)),
-        ("a stale count in the first trace alone", plain.clone().with(3600 + 115, 80u16)),
+        ("a stale count in the first trace alone", plain.clone().with(3503, 1i16).with(3600 + 115, 80u16)),
         ("a stale count in a later trace", plain.clone().with(plain.traces[2] + 115, 3u16)),
         ("a stale count in the file", plain.clone().with(3221, 11u16)),
         ("a stale count that fits the size too", plain.clone().with(3221, 80u16).with(3217, 500u16)),
