@@ -1,5 +1,6 @@
 //! An n-dimensional array with a halo that its views do not show.
 
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gridlift_kernel::{Layout, Type};
@@ -7,6 +8,7 @@ use ndarray::{ArrayViewD, ArrayViewMutD, Axis, IxDyn, ShapeBuilder, StrideShape}
 
 use crate::Ghosts;
 use crate::memory::{Memory, OutOfMemory};
+use crate::replica::{Replica, Residence};
 
 mod sealed {
     pub trait Sealed {}
@@ -43,6 +45,8 @@ impl Stamp {
 #[derive(Debug)]
 pub struct Array {
     layout: Layout,
+    /// Comes before `memory`, so that a replica is dropped first.
+    residence: Residence,
     memory: Memory,
     stamp: Stamp,
     /// The sides of the halo that may hold anything but zeros, as in [`Ghosts::sides`].
@@ -54,7 +58,7 @@ impl Array {
     pub fn zeros(element: Type, shape: &[usize], halo: &[usize]) -> Result<Self, OutOfMemory> {
         let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory::of(element, shape))?;
         let memory = Memory::zeroed(layout.bytes())?;
-        Ok(Self { layout, memory, stamp: Stamp::fresh(), ghost_sides: 0 })
+        Ok(Self { layout, residence: Residence::default(), memory, stamp: Stamp::fresh(), ghost_sides: 0 })
     }
 
     /// A copy of the entries, with another halo.
@@ -79,6 +83,7 @@ impl Array {
     /// Sets every entry, and the halo, to zero.
     pub fn clear(&mut self) {
         self.touch();
+        self.residence.clear();
         self.ghost_sides = 0;
         // SAFETY: these are the array's own bytes, and `&mut self` is exclusive.
         unsafe { self.memory.start().write_bytes(0, self.layout.bytes()) }
@@ -86,10 +91,41 @@ impl Array {
 
     /// Fills the halo's `ghosts`, which from now on may differ from zero.
     pub fn fill_ghosts(&mut self, ghosts: &Ghosts) {
-        assert_eq!(ghosts.layout(), &self.layout, "ghosts are made for one layout");
-        self.ghost_sides |= ghosts.sides();
+        self.expect_ghosts(ghosts);
+        self.residence.visit();
+        self.residence.touch();
         // SAFETY: the layouts are equal, the box is the whole array and `&mut self` is exclusive.
         unsafe { ghosts.refresh(self.origin(), &ghosts.everywhere(true)) }
+    }
+
+    /// Records that a device will fill the halo's `ghosts`.
+    pub fn expect_ghosts(&mut self, ghosts: &Ghosts) {
+        assert_eq!(ghosts.layout(), &self.layout, "ghosts are made for one layout");
+        self.ghost_sides |= ghosts.sides();
+    }
+
+    /// Whether a device has a copy, however old.
+    pub fn has_replica(&self) -> bool {
+        self.residence.has_replica()
+    }
+
+    /// The address of entry zero in a device's copy, which this brings up to date. If there is none,
+    /// `make` makes one for the [`Layout::bytes`] at the address that it is given.
+    ///
+    /// # Safety
+    /// If the device `writes`, the caller holds the array exclusively until the device has finished.
+    pub unsafe fn replicate<E: From<io::Error>>(
+        &self,
+        writes: bool,
+        make: impl FnOnce(*mut u8) -> Result<Box<dyn Replica>, E>,
+    ) -> Result<u64, E> {
+        let start = self.residence.send(writes, || make(self.memory.start()).map(Some))?;
+        Ok(start.expect("it has a replica") + (self.layout.origin() * self.layout.element().bytes()) as u64)
+    }
+
+    /// Brings a device's copy up to date, if there is one.
+    pub fn update_replica(&self) -> io::Result<()> {
+        self.residence.send(false, || Ok(None)).map(drop)
     }
 
     /// The sides of the halo that may not be zero, as in [`Ghosts::sides`].
@@ -135,10 +171,12 @@ impl Array {
     /// Records that the entries may have changed.
     pub fn touch(&mut self) {
         self.stamp = Stamp::fresh();
+        self.residence.touch();
     }
 
-    /// The address of the entry whose indices are all zero.
+    /// The address of the entry whose indices are all zero, once any changes on a device have been fetched.
     pub fn origin(&self) -> *mut u8 {
+        self.residence.visit();
         self.memory.start().wrapping_add(self.layout.origin() * self.layout.element().bytes())
     }
 
@@ -168,6 +206,7 @@ impl Array {
 
     /// The entries, to be changed. Panics unless they are `T`s.
     pub fn view_mut<T: Element>(&mut self) -> ArrayViewMutD<'_, T> {
+        self.residence.visit();
         self.touch();
         // SAFETY: as in `view`; `&mut self` is exclusive, and no two indices share an address.
         unsafe { ArrayViewMutD::from_shape_ptr(self.strided_shape::<T>(), self.origin().cast()) }

@@ -49,7 +49,12 @@ impl Entries {
 
     /// The addresses of the columns, then that of the weights.
     pub fn addresses(&self) -> impl Iterator<Item = *mut u8> {
-        self.columns.iter().chain([&self.weights]).map(Array::origin)
+        self.arrays().map(Array::origin)
+    }
+
+    /// The columns, then the weights.
+    pub fn arrays(&self) -> impl Iterator<Item = &Array> {
+        self.columns.iter().chain([&self.weights])
     }
 
     /// The memory that it takes.

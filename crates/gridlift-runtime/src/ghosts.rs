@@ -49,8 +49,14 @@ impl Ghosts {
         Self { layout: layout.clone(), axes }
     }
 
-    pub(crate) fn layout(&self) -> &Layout {
+    /// The layout of the arrays.
+    pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// The ghosts along each of the last axes.
+    pub fn axes(&self) -> &[Vec<Ghost>] {
+        &self.axes
     }
 
     /// The bit for one side of the axis `back` from the last. Axes beyond the 32nd share theirs.
