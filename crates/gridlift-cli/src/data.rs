@@ -59,7 +59,7 @@ impl Data {
             }
             None | Some(Format::Segy | Format::SeismicUnix) => {
                 let file = Reader::open(path)?;
-                let start = if file.traces() > 0 { file.header(0)?.start } else { 0.0 };
+                let start = file.header(0)?.start;
                 let along = match file.sampling() {
                     Some(Sampling::Time(seconds)) => Axis::new("Time (s)", start, seconds),
                     Some(Sampling::Depth(metres)) => Axis::new("Depth (m)", start, metres),

@@ -105,7 +105,7 @@ fn of_traces(file: &Reader) -> io::Result<Facts> {
         "interval",
         interval.map_or("not given".into(), |interval| format!("{} {unit}", short(interval))),
     ));
-    if let Some(interval) = interval.filter(|_| file.traces() > 0) {
+    if let Some(interval) = interval {
         let start = file.header(0)?.start * scale;
         facts.push((
             name,

@@ -13,6 +13,7 @@
 //! ```
 
 mod binary;
+mod body;
 mod bytes;
 mod encoding;
 mod reader;

@@ -46,7 +46,7 @@ impl Reader {
         open().map_err(|error| failure(path, error))
     }
 
-    /// The number of traces.
+    /// The number of traces, which is at least one.
     pub fn traces(&self) -> usize {
         self.structure.traces
     }

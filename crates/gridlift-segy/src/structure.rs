@@ -1,8 +1,9 @@
-//! Finds where a file's traces are. Headers are often stale, so the file's size and contents decide.
+//! Reads what a file's first headers say about all of it.
 
 use std::io;
 
 use crate::binary::{self, FileHeader, rev2};
+use crate::body::Body;
 use crate::bytes::ByteOrder;
 use crate::source::Source;
 use crate::text::{self, TEXT_BYTES};
@@ -37,17 +38,6 @@ pub struct Details {
     pub oddities: Vec<String>,
 }
 
-/// The part of a file that holds traces.
-#[derive(Clone, Copy)]
-pub(crate) struct Body {
-    pub start: u64,
-    end: u64,
-    /// The size of the headers of one trace.
-    pub header_bytes: u64,
-    pub format: SampleFormat,
-    pub order: ByteOrder,
-}
-
 pub(crate) struct Structure {
     pub details: Details,
     pub body: Body,
@@ -57,78 +47,6 @@ pub(crate) struct Structure {
     pub units: Units,
     /// Whether the file says that all traces are of one length, whatever their headers claim.
     pub has_fixed_length: bool,
-}
-
-impl Body {
-    pub(crate) fn stride(self, samples: usize) -> u64 {
-        self.header_bytes + samples as u64 * self.format.bytes() as u64
-    }
-
-    /// The first trace's header, or a blank one if there are no traces.
-    fn first(self, source: &Source) -> io::Result<RawHeader> {
-        if self.start == self.end {
-            Ok(RawHeader::zeros(self.order))
-        } else {
-            source.block(self.start, self.order)
-        }
-    }
-
-    /// Whether whole traces of this length fill it.
-    fn is_filled_by(self, samples: usize) -> bool {
-        samples > 0 && (self.end - self.start).is_multiple_of(self.stride(samples))
-    }
-
-    /// Whether, with traces of this length, the second header and the last agree with the first.
-    fn lines_up(self, source: &Source, samples: usize) -> bool {
-        let claims = |offset| {
-            let header: RawHeader = source.block(offset, self.order).ok()?;
-            Some((header.get(trace::SAMPLES), header.get(trace::INTERVAL)))
-        };
-        self.is_filled_by(samples) && self.start < self.end && {
-            let last = self.end - self.stride(samples);
-            let second = last.min(self.start + self.stride(samples));
-            [second, last].into_iter().all(|offset| claims(offset) == claims(self.start))
-        }
-    }
-
-    /// Refuses it if its headers give traces of several lengths, and those fill it exactly.
-    pub(crate) fn check_not_ragged(self, source: &Source) -> io::Result<()> {
-        let (mut offset, mut shortest, mut longest) = (self.start, u16::MAX, 0);
-        while shortest > 0 && offset + self.header_bytes <= self.end {
-            let samples = source.block::<HEADER_BYTES>(offset, self.order)?.get(trace::SAMPLES);
-            (shortest, longest) = (shortest.min(samples), longest.max(samples));
-            offset += self.stride(samples.into());
-        }
-        if offset == self.end && (1..longest).contains(&shortest) {
-            return Err(invalid(format!(
-                "its traces vary in length, from {shortest} to {longest} samples\n\
-                 help: pad them to one length, as Seismic Unix's `suvlength` does"
-            )));
-        }
-        Ok(())
-    }
-
-    /// The length of the traces, given what the binary header claims.
-    fn samples(self, source: &Source, in_file: usize) -> io::Result<usize> {
-        let in_trace = usize::from(self.first(source)?.get(trace::SAMPLES));
-        // Where one stride is a multiple of the other, both line up only if the shorter is right.
-        let lined_up = [in_file, in_trace].into_iter().filter(|&n| self.lines_up(source, n)).min();
-        let claimed = if in_file > 0 { in_file } else { in_trace };
-        if let Some(samples) = lined_up.or(self.is_filled_by(claimed).then_some(claimed)) {
-            return Ok(samples);
-        }
-        self.check_not_ragged(source)?;
-        if claimed == 0 {
-            return Err(invalid("no header says how many samples a trace has"));
-        }
-        let (bytes, stride) = (self.end - self.start, self.stride(claimed));
-        Err(invalid(format!(
-            "it is cut short, or its headers are wrong: a trace of {claimed} samples takes {stride} bytes, \
-             and after {} such traces {} bytes are left over",
-            bytes / stride,
-            bytes % stride
-        )))
-    }
 }
 
 impl Structure {
@@ -165,10 +83,10 @@ impl Structure {
                 Err(_) if promised == 0 => source.len,
                 Err(_) => source.len.min(promised.saturating_mul(body.stride(in_file)).saturating_add(start)),
             };
-            if body.end < start {
-                let message =
-                    format!("it is cut short: its traces start at byte {start} and end at {}", body.end);
-                return Err(invalid(message));
+            if body.end <= start {
+                return Err(invalid(format!(
+                    "it is cut short: no trace follows the {start} bytes of its headers"
+                )));
             }
             Ok((texts, body, body.samples(source, in_file)?))
         };

@@ -50,12 +50,7 @@ impl<W: Write> Writer<W> {
         Self::start(to, Dialect::Segy, layout)
     }
 
-    /// Starts a little-endian Seismic Unix file.
-    pub fn seismic_unix(to: W, layout: &Layout) -> io::Result<Self> {
-        Self::start(to, Dialect::SeismicUnix, layout)
-    }
-
-    /// Starts a file of either dialect.
+    /// Starts a file of either dialect. Seismic Unix is little-endian.
     pub fn start(to: W, dialect: Dialect, layout: &Layout) -> io::Result<Self> {
         let mut writer = Self::without_headers(to, dialect, layout)?;
         if dialect == Dialect::Segy {

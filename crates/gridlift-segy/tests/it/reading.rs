@@ -179,6 +179,7 @@ fn damage_is_refused_with_its_cause() {
         |lens: &[usize]| lens.iter().fold(Bytes::segy(BIG, 5, 10), |file, &len| file.floats(&ramp(1, len)));
     for (file, cause) in [
         (cut(0), "it has 0 bytes"),
+        (cut(3600), "no trace follows"),
         (cut(3700), "cut short"),
         (cut(4500), "after 3 such traces 60 bytes are left over"),
         (revision_2(plain.clone()).with(3513, 5u64), "4 of the 5 traces"),

@@ -112,7 +112,8 @@ fn a_copy_keeps_fields_and_meanings() {
 #[test]
 fn what_a_file_cannot_hold_is_refused() {
     let write = |samples, seconds, header: TraceHeader| {
-        let mut writer = Writer::seismic_unix(Vec::new(), &layout(samples, Sampling::Time(seconds)))?;
+        let mut writer =
+            Writer::start(Vec::new(), Dialect::SeismicUnix, &layout(samples, Sampling::Time(seconds)))?;
         writer.write(&header, ramp(1, 3).row(0))
     };
     let plain = TraceHeader::default;
