@@ -1,6 +1,6 @@
 //! `gridlift check` and `gridlift explain`.
 
-use gridlift::{Operator, Program, Real, Stage};
+use gridlift::{Backend, Operator, Program, Real, Stage};
 
 use crate::Result;
 use crate::inputs::Inputs;
@@ -15,6 +15,8 @@ pub fn check<T: Real>(options: &Options) -> Result<String> {
 pub fn explain<T: Real>(options: &Options, stage: &str) -> Result<String> {
     let program = Program::load(&options.file)?;
     let (settings, scalars) = options.for_operator(&program)?;
+    // Writing PTX needs no GPU.
+    let settings = if stage == Stage::Ptx.name() { settings.backend(Backend::Auto) } else { settings };
     let operator = Operator::<T>::new(&program, settings)?;
     let Some(stage) = Stage::ALL.into_iter().find(|known| known.name() == stage) else {
         return Ok(if stage == "parse" { program.to_string() } else { operator.equations().to_string() });

@@ -67,6 +67,8 @@ named! {
         Clif = "clif",
         /// Machine code.
         Assembly = "asm",
+        /// One PTX module with the GPU's functions.
+        Ptx = "ptx",
     }
 }
 

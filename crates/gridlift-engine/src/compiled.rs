@@ -4,17 +4,20 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use gridlift_lang::ir::{FieldId, Time};
-use gridlift_runtime::{Array, Executor, Rolling, Stamp};
+use gridlift_runtime::{Array, Stamp};
 
 use crate::engine::Settings;
+use crate::processor::Processor;
 use crate::program::{Program, Specialized};
 use crate::run::{Common, Part};
 use crate::store::Store;
+use crate::streams::Rings;
 use crate::walk::{Memo, Walk};
 use crate::{Arguments, Data, Error};
 
 /// Positions in [`Program::writes`].
 const BEFORE: usize = 0;
+const SETUP: usize = 1;
 const STEP: usize = 2;
 const AFTER: usize = 3;
 
@@ -28,7 +31,7 @@ enum Input {
 /// What a run keeps between calls, and hands on to the next run.
 pub(crate) struct Workspace {
     store: Store,
-    compiled: Option<(Arc<Program>, Executor)>,
+    compiled: Option<(Arc<Program>, Processor)>,
     inputs: Vec<Input>,
     memo: Memo,
     /// Whether the hoisted values are those of `inputs`.
@@ -66,26 +69,36 @@ impl Workspace {
         self.store.conform(specialized, &mut arguments.data)?;
         let program = self.program(common, &arguments.data)?;
         let declared = arguments.data.len();
-        self.store.allocate(specialized, &program, &arguments.data, 0..declared)?;
+        let commits = common.settings.gpu.is_none();
+        self.store.allocate(specialized, &program, &arguments.data, 0..declared, commits)?;
         let written = &program.writes[match part {
             Part::Before => BEFORE,
             Part::Steps { .. } => STEP,
             Part::After => AFTER,
         }];
-        for field in written {
+        for field in written.iter().filter(|_| commits) {
             arguments.data.get_mut(field.0).into_iter().flat_map(Data::arrays_mut).for_each(Array::commit);
         }
 
         let clock = Instant::now();
-        self.store.allocate(specialized, &program, &arguments.data, declared..program.layouts.len())?;
+        self.store.allocate(
+            specialized,
+            &program,
+            &arguments.data,
+            declared..program.layouts.len(),
+            commits,
+        )?;
         self.notice_changes(common, arguments, &program.writes[STEP]);
         common.rings.open(specialized, &program.plan, &arguments.data)?;
         let first_step = common.step;
-        let places = self.store.places(specialized, &program, &mut arguments.data, first_step);
-        let (_, executor) = self.compiled.as_mut().expect("just compiled");
-        let passes = if let Part::Steps { count, .. } = part { count } else { 0 };
-        let mut walk =
-            Walk::new(common, &program, arguments, &places, &mut self.memo, executor.batch(passes));
+        let (_, processor) = self.compiled.as_mut().expect("just compiled");
+        let mut queue = processor.queue(if let Part::Steps { count, .. } = part { count } else { 0 });
+        let changes = |field| written.contains(&field) || program.writes[SETUP].contains(&field);
+        // SAFETY: the queue is dropped before the store or the data is used again.
+        let places = unsafe {
+            self.store.places(specialized, &program, &mut arguments.data, first_step, &changes, &mut queue)
+        }?;
+        let mut walk = Walk::new(common, &program, arguments, &places, &mut self.memo, queue);
         let phases = &program.plan.phases;
         let outcome = match part {
             Part::Before => {
@@ -105,11 +118,16 @@ impl Workspace {
             }
         };
         drop(walk);
+        let compiling = processor.finish().inspect_err(|_| {
+            // The card may have lost what it held.
+            (self.is_set_up, common.rings) = (false, Rings::default());
+        })?;
         let settled = common.rings.settle(&arguments.data);
         self.store.give_back(&mut arguments.data, written, common.step.abs_diff(first_step));
-        common.report.run_seconds += clock.elapsed().as_secs_f64();
+        common.report.run_seconds += clock.elapsed().as_secs_f64() - compiling;
+        common.report.compile_seconds += compiling;
         common.report.scratch_bytes =
-            self.store.bytes() + self.memo.bytes() + executor.scratch_bytes() + common.rings.bytes();
+            self.store.bytes() + self.memo.bytes() + processor.scratch_bytes() + common.rings.bytes();
         settled.and(outcome)
     }
 
@@ -123,21 +141,16 @@ impl Workspace {
         }
         let program = specialized.programs.get_or_make(fits, || {
             let clock = Instant::now();
-            let vectors = settings.options.backend.vectors().expect("the interpreter has no workspace");
+            let vectors = settings.options.backend.vectors();
             let program = Program::compile(specialized, layouts.clone().cloned().collect(), vectors);
             report.compile_seconds += clock.elapsed().as_secs_f64();
             program
         })?;
-        let scratch = program.works.iter().filter_map(|work| work.rolling.as_ref()).map(Rolling::bytes).max();
-        let grid = &geometry.lengths[..settings.equations.rank()];
-        let executor = Executor::new(
-            Arc::clone(&settings.threads),
-            grid,
-            scratch.unwrap_or(0),
-            settings.options.schedule,
-        )?;
+        let clock = Instant::now();
+        let processor = Processor::new(settings, &program, &geometry.lengths[..settings.equations.rank()])?;
+        report.compile_seconds += settings.gpu.map_or(0.0, |_| clock.elapsed().as_secs_f64());
         self.memo = Memo::default();
-        self.compiled = Some((Arc::clone(&program), executor));
+        self.compiled = Some((Arc::clone(&program), processor));
         Ok(program)
     }
 
@@ -159,7 +172,8 @@ impl Workspace {
         let inputs = contents.chain(coordinates).chain(numbers.map(|number| Input::Number(number.to_bits())));
         if !self.inputs.iter().eq(&inputs.clone().collect::<smallvec::SmallVec<[_; 32]>>()) {
             self.inputs = inputs.collect();
-            self.memo.forget();
+            self.memo = Memo::default();
+            self.compiled.iter_mut().for_each(|(_, processor)| processor.forget_inputs());
             self.is_set_up = false;
         }
     }

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use gridlift_compiler::{Clusters, Stage, Target, optimize};
+use gridlift_compiler::{Clusters, Pass, Stage, Target, optimize};
+use gridlift_cuda::Gpu;
 use gridlift_domain::{Geometry, check_geometry};
 use gridlift_kernel::Type;
 use gridlift_lang::ir::{Equations, FieldId};
@@ -18,6 +19,8 @@ pub(crate) struct Settings {
     pub precision: Type,
     pub options: Options,
     pub threads: Arc<Threads>,
+    /// The card, if the back end is for one.
+    pub gpu: Option<&'static Gpu>,
 }
 
 /// The most recently used of some things that are slow to make.
@@ -63,12 +66,13 @@ impl Engine {
         if options.backend == Backend::Auto {
             options.backend = Backend::available().last().unwrap_or(Backend::Interpreter);
         }
+        let gpu = (options.backend == Backend::Cuda).then(Gpu::shared).transpose().map_err(Error::NoGpu)?;
         if !options.backend.is_available() {
             return Err(Error::Unavailable(options.backend));
         }
         let threads = Arc::new(Threads::new(options.threads));
         Ok(Self {
-            settings: Arc::new(Settings { equations, precision, options, threads }),
+            settings: Arc::new(Settings { equations, precision, options, threads, gpu }),
             specialized: Recent::default(),
         })
     }
@@ -83,7 +87,7 @@ impl Engine {
         let mut compile_seconds = 0.0;
         let specialize = || {
             let clock = Instant::now();
-            let specialized = self.specialize(geometry, &mut |_, _| {});
+            let specialized = self.specialize(geometry, self.backend(), &mut |_, _| {});
             compile_seconds = clock.elapsed().as_secs_f64();
             specialized
         };
@@ -98,6 +102,7 @@ impl Engine {
     pub(crate) fn specialize(
         &self,
         geometry: &Geometry,
+        backend: Backend,
         observe: &mut dyn FnMut(Stage, &Clusters),
     ) -> Result<Specialized, Error> {
         let Settings { equations, precision, options, .. } = &*self.settings;
@@ -114,11 +119,11 @@ impl Engine {
         let shapes = (0..equations.fields.len())
             .map(|field| geometry.shape(equations, FieldId(field)))
             .collect::<Result<_, _>>()?;
-        let clusters = optimize(
-            equations,
-            Target { geometry, precision: *precision, disabled: &options.disabled },
-            observe,
-        )?;
+        // Fused mesh loops are woven for a CPU's caches.
+        let mut disabled = options.disabled.clone();
+        disabled.extend((backend == Backend::Cuda).then_some(Pass::HardFuse));
+        let clusters =
+            optimize(equations, Target { geometry, precision: *precision, disabled: &disabled }, observe)?;
         Specialized::new(clusters, geometry, shapes)
     }
 }

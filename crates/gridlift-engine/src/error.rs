@@ -20,6 +20,12 @@ pub enum Error {
     /// This machine cannot run the back end.
     #[error("the back end `{}` is not available here; these are: {}", .0.name(), available())]
     Unavailable(Backend),
+    /// There is no GPU to use, for this reason.
+    #[error("the back end `cuda` is not available here: {0}; these are: {all}", all = available())]
+    NoGpu(&'static str),
+    /// The GPU is too small for the run, or has failed.
+    #[error(transparent)]
+    Gpu(#[from] gridlift_cuda::Error),
     /// The caller asked to stop.
     #[error("cancelled before step {step}")]
     Cancelled {

@@ -7,13 +7,14 @@ use gridlift_lang::ir::{FieldId, Time};
 use rustc_hash::FxHashSet;
 
 use crate::program::{Specialized, kernels};
-use crate::{Engine, Error};
+use crate::{Backend, Engine, Error};
 
 impl Engine {
     /// The program at `stage`, as compiled for `geometry` and for fields with the halos that it asks for.
     pub fn explain(&self, geometry: &Geometry, stage: Stage) -> Result<String, Error> {
         let mut observed = None;
-        let specialized = self.specialize(geometry, &mut |seen, clusters| {
+        let backend = if stage == Stage::Ptx { Backend::Cuda } else { self.backend() };
+        let specialized = self.specialize(geometry, backend, &mut |seen, clusters| {
             observed = observed.take().or((seen == stage).then(|| clusters.to_string()))
         })?;
         if let Some(text) = observed {
@@ -30,6 +31,7 @@ impl Engine {
             Stage::Linearized => Ok(plan.show(&specialized.clusters, &specialized.own_layouts)),
             Stage::Clif => listings(|listing| listing.clif),
             Stage::Assembly => listings(|listing| listing.assembly),
+            Stage::Ptx => Ok(gridlift_cuda::listing(&plan, &specialized.ghosts(&specialized.own_layouts))),
             _ => summary(&specialized, &plan, vectors),
         }
     }

@@ -1,6 +1,7 @@
 //! How to compile and run.
 
 use gridlift_compiler::Pass;
+use gridlift_cuda::Gpu;
 use gridlift_jit::Vectors;
 use gridlift_runtime::Schedule;
 
@@ -18,7 +19,7 @@ pub enum Backend {
     Avx2,
     /// Cranelift's outer loops around 512-bit inner loops.
     Avx512,
-    /// NVIDIA GPUs, which this version has no code generator for.
+    /// The first NVIDIA GPU that the driver shows. `Auto` never chooses it.
     Cuda,
 }
 
@@ -41,7 +42,11 @@ impl Backend {
 
     /// Whether this machine can run it.
     pub fn is_available(self) -> bool {
-        matches!(self, Self::Auto | Self::Interpreter) || self.vectors().is_some_and(Vectors::are_available)
+        match self {
+            Self::Auto | Self::Interpreter => true,
+            Self::Cuda => Gpu::shared().is_ok(),
+            _ => self.vectors().is_some_and(Vectors::are_available),
+        }
     }
 
     pub(crate) fn vectors(self) -> Option<Vectors> {
@@ -53,8 +58,9 @@ impl Backend {
         }
     }
 
+    /// Those that this CPU can run.
     pub(crate) fn available() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(|backend| backend.is_available())
+        Self::ALL.into_iter().filter(|&backend| backend != Self::Cuda && backend.is_available())
     }
 }
 

@@ -65,6 +65,14 @@ impl Specialized {
         Ok(Self { geometry: geometry.clone(), clusters, shapes, halos, own_layouts, programs, idle })
     }
 
+    /// The ghosts of each field that has any, in arrays with these `layouts`.
+    pub(crate) fn ghosts(&self, layouts: &[Layout]) -> Vec<Option<Arc<Ghosts>>> {
+        let ghosts = |(halo, layout): (&Halo, _)| {
+            halo.has_ghosts().then(|| Arc::new(Ghosts::new(layout, halo.ghosts.clone())))
+        };
+        self.halos.iter().zip(layouts).map(ghosts).collect()
+    }
+
     /// Whether `geometry` has the same lengths, and equal spacings wherever this one has.
     pub(crate) fn serves(&self, geometry: &Geometry) -> bool {
         let (own, other) = (&self.geometry.spacing, &geometry.spacing);
@@ -100,14 +108,14 @@ fn halo(clusters: &Clusters, field: FieldId, reach: &[[usize; 2]]) -> Halo {
 pub(crate) struct Program {
     pub layouts: Vec<Layout>,
     pub plan: Plan,
-    /// One for each of the plan's routines.
+    /// One for each of the plan's routines, if it is for the CPU. A GPU compiles them as it meets them.
     pub works: Vec<Work>,
     pub ghosts: Vec<Option<Arc<Ghosts>>>,
     /// Whether any kernel uses each field.
     pub is_used: Vec<bool>,
     /// For each phase, the fields that it writes.
     pub writes: [Vec<FieldId>; 4],
-    _code: Functions,
+    _code: Option<Functions>,
 }
 
 /// A routine's kernels, in the order they run.
@@ -116,73 +124,16 @@ pub(crate) fn kernels(routine: &Routine) -> impl Iterator<Item = &Kernel> {
 }
 
 impl Program {
+    /// Without `vectors`, it is for the GPU.
     pub(crate) fn compile(
         specialized: &Specialized,
         layouts: Vec<Layout>,
-        vectors: Vectors,
+        vectors: Option<Vectors>,
     ) -> Result<Self, Error> {
         let plan = linearize(&specialized.clusters, &layouts);
-        let code =
-            Cache::shared().compile(&plan.routines.iter().flat_map(kernels).collect::<Vec<_>>(), vectors)?;
-        let ghosts = specialized.halos.iter().zip(&layouts);
-        let ghosts: Vec<_> = ghosts
-            .map(|(halo, layout)| {
-                halo.has_ghosts().then(|| Arc::new(Ghosts::new(layout, halo.ghosts.clone())))
-            })
-            .collect();
-
-        let mut entries = (0..).map(|position| code.entry(position));
-        let mut next_entry = || entries.next().expect("the range has no end");
-        let work = |routine: &Routine| {
-            let prologue = routine.prologue.as_ref().map(|_| next_entry());
-            let rolling = (!routine.producers.is_empty()).then(|| Rolling {
-                producers: routine.producers.iter().map(|it| (next_entry(), it.reach.clone())).collect(),
-                buffers: routine.scratch.iter().map(|it| (it.slot, it.layout.clone())).collect(),
-                block: routine.block.clone(),
-            });
-            let uses = routine.bindings.iter().map(|binding| {
-                let is_on_grid =
-                    binding.touch.is_some_and(|touch| touch.reach.is_some()) && routine.points.is_none();
-                let is_streamed = is_on_grid && !matches!(binding.level, Level::Saved(_));
-                let bytes_per_point =
-                    if is_streamed { layouts[binding.field.0].element().bytes() } else { 0 };
-                Use {
-                    slot: binding.slot,
-                    bytes_per_point,
-                    in_prologue: binding.in_prologue,
-                    touch: binding.touch,
-                }
-            });
-            let mut refreshes: Vec<Refresh> = Vec::new();
-            for binding in &routine.bindings {
-                let Some(ghosts) = &ghosts[binding.field.0] else { continue };
-                let refresh = |footprint: &_| Refresh {
-                    slot: binding.slot,
-                    footprint: Clone::clone(footprint),
-                    ghosts: Arc::clone(ghosts),
-                };
-                refreshes.extend(binding.written.iter().map(refresh));
-            }
-            refreshes.dedup_by(|a, b| (a.slot, &a.footprint) == (b.slot, &b.footprint));
-            let kernel = &routine.kernel;
-            Work {
-                prologue,
-                kernel: next_entry(),
-                loops: kernel.loops.clone(),
-                uses: uses.collect(),
-                refreshes,
-                rolling,
-                can_tile: routine.can_tile,
-                reduces: kernel.ops.iter().any(|op| matches!(op, Op::Reduce(..))),
-                collides: routine.collides,
-                is_strided: kernel
-                    .streams
-                    .iter()
-                    .any(|stream| stream.strides.last().is_some_and(|stride| stride.abs() > 8)),
-                cost: cost(routine, vectors),
-            }
-        };
-        let works = plan.routines.iter().map(work).collect();
+        let ghosts = specialized.ghosts(&layouts);
+        let (works, code) =
+            vectors.map(|vectors| works(&plan, &layouts, &ghosts, vectors)).transpose()?.unzip();
 
         let mut is_used = vec![false; layouts.len()];
         plan.routines
@@ -200,8 +151,70 @@ impl Program {
             fields.dedup();
             fields
         });
-        Ok(Self { layouts, plan, works, ghosts, is_used, writes, _code: code })
+        Ok(Self { layouts, plan, works: works.unwrap_or_default(), ghosts, is_used, writes, _code: code })
     }
+}
+
+/// Compiles each of the plan's routines for the CPU.
+fn works(
+    plan: &Plan,
+    layouts: &[Layout],
+    ghosts: &[Option<Arc<Ghosts>>],
+    vectors: Vectors,
+) -> Result<(Vec<Work>, Functions), Error> {
+    let code =
+        Cache::shared().compile(&plan.routines.iter().flat_map(kernels).collect::<Vec<_>>(), vectors)?;
+    let mut entries = (0..).map(|position| code.entry(position));
+    let mut next_entry = || entries.next().expect("the range has no end");
+    let work = |routine: &Routine| {
+        let prologue = routine.prologue.as_ref().map(|_| next_entry());
+        let rolling = (!routine.producers.is_empty()).then(|| Rolling {
+            producers: routine.producers.iter().map(|it| (next_entry(), it.reach.clone())).collect(),
+            buffers: routine.scratch.iter().map(|it| (it.slot, it.layout.clone())).collect(),
+            block: routine.block.clone(),
+        });
+        let uses = routine.bindings.iter().map(|binding| {
+            let is_on_grid =
+                binding.touch.is_some_and(|touch| touch.reach.is_some()) && routine.points.is_none();
+            let is_streamed = is_on_grid && !matches!(binding.level, Level::Saved(_));
+            let bytes_per_point = if is_streamed { layouts[binding.field.0].element().bytes() } else { 0 };
+            Use {
+                slot: binding.slot,
+                bytes_per_point,
+                in_prologue: binding.in_prologue,
+                touch: binding.touch,
+            }
+        });
+        let mut refreshes: Vec<Refresh> = Vec::new();
+        for binding in &routine.bindings {
+            let Some(ghosts) = &ghosts[binding.field.0] else { continue };
+            let refresh = |footprint: &_| Refresh {
+                slot: binding.slot,
+                footprint: Clone::clone(footprint),
+                ghosts: Arc::clone(ghosts),
+            };
+            refreshes.extend(binding.written.iter().map(refresh));
+        }
+        refreshes.dedup_by(|a, b| (a.slot, &a.footprint) == (b.slot, &b.footprint));
+        let kernel = &routine.kernel;
+        Work {
+            prologue,
+            kernel: next_entry(),
+            loops: kernel.loops.clone(),
+            uses: uses.collect(),
+            refreshes,
+            rolling,
+            can_tile: routine.can_tile,
+            reduces: kernel.ops.iter().any(|op| matches!(op, Op::Reduce(..))),
+            collides: routine.collides,
+            is_strided: kernel
+                .streams
+                .iter()
+                .any(|stream| stream.strides.last().is_some_and(|stride| stride.abs() > 8)),
+            cost: cost(routine, vectors),
+        }
+    };
+    Ok((plan.routines.iter().map(work).collect(), code))
 }
 
 /// Roughly the instructions of one point.

@@ -4,17 +4,18 @@ use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use gridlift_kernel::Layout;
-use gridlift_lang::ir::{FieldId, Time};
+use gridlift_lang::ir::{FieldId, FieldKind, Time};
 use gridlift_runtime::{Array, OutOfMemory};
 use smallvec::SmallVec;
 
-use crate::Data;
+use crate::processor::Queue;
 use crate::program::{Halo, Program, Specialized};
+use crate::{Data, Error};
 
 /// Where one field is.
 pub(crate) struct Place {
     /// Entry zero of each slot; level `n` of a circular field is in slot `n % slots`.
-    pub slots: SmallVec<[*mut u8; 3]>,
+    pub slots: SmallVec<[u64; 3]>,
     /// The least and greatest entry of a table.
     pub bounds: OnceCell<RangeInclusive<i64>>,
 }
@@ -98,13 +99,14 @@ impl Store {
         })
     }
 
-    /// Allocates what is missing of the fields in `range`.
+    /// Allocates what is missing of the fields in `range`. Only arrays for the CPU need their pages now.
     pub(crate) fn allocate(
         &mut self,
         specialized: &Specialized,
         program: &Program,
         data: &[Data<'_>],
         range: std::ops::Range<usize>,
+        commits: bool,
     ) -> Result<(), OutOfMemory> {
         for field in range {
             let (layout, given) = (&program.layouts[field], data.get(field));
@@ -113,38 +115,66 @@ impl Store {
             let slots = if is_needed { specialized.clusters.symbols.storage[field].slots } else { 0 };
             while self.0[field].len() + given.map_or(0, |data| data.arrays().len()) < slots {
                 let mut array = Array::zeros(layout.element(), layout.shape(), layout.halo())?;
-                array.commit();
+                if commits {
+                    array.commit();
+                }
                 self.0[field].push(array);
             }
         }
         Ok(())
     }
 
-    /// Where every field is while the circular ones stand at `step`, with its ghosts filled.
-    pub(crate) fn places(
+    /// The arrays that kernels find `field` in: a circular field's from the oldest level on.
+    fn arrays<'a>(&'a self, data: &'a [Data<'_>], field: usize) -> impl Iterator<Item = &'a Array> {
+        let is_copied = |data: &&Data<'_>| matches!(data, Data::Shared(_)) && !self.0[field].is_empty();
+        data.get(field)
+            .filter(|data| !is_copied(data))
+            .into_iter()
+            .flat_map(Data::arrays)
+            .chain(&self.0[field])
+    }
+
+    /// Where every field is for the kernels of `queue` while the circular ones stand at `step`, with its
+    /// ghosts filled. They write only the fields that `changes` accepts.
+    ///
+    /// # Safety
+    /// Nothing else changes the store or the data while the queue lives, or reads what it writes.
+    pub(crate) unsafe fn places(
         &mut self,
         specialized: &Specialized,
         program: &Program,
         data: &mut [Data<'_>],
         step: i64,
-    ) -> Vec<Place> {
+        changes: &dyn Fn(FieldId) -> bool,
+        queue: &mut Queue<'_>,
+    ) -> Result<Vec<Place>, Error> {
         let equations = &specialized.clusters.symbols.equations;
-        let place = |(field, own): (usize, &mut Vec<Array>)| {
-            let mut given = data.get_mut(field);
-            if let Some(ghosts) = &program.ghosts[field] {
-                let given = given.iter_mut().flat_map(|data| data.arrays_mut());
-                given.chain(&mut *own).for_each(|array| array.fill_ghosts(ghosts));
+        let is_needed =
+            |field: usize| program.is_used[field] || equations.fields[field].kind == FieldKind::Scalar;
+        if let Some(gpu) = queue.gpu() {
+            gpu.check_room(
+                (0..self.0.len()).filter(|&it| is_needed(it)).flat_map(|it| self.arrays(data, it)),
+            )?;
+        }
+        let place = |field: usize| {
+            if let Some(Data::Scalar(value)) = data.get(field) {
+                let cell = &mut self.0[field][0];
+                // SAFETY: a scalar's cell is one f64, and the store is borrowed exclusively.
+                unsafe { cell.origin().cast::<f64>().write(**value) };
+                cell.touch();
             }
-            let lent = match given.as_deref() {
-                Some(Data::Scalar(value)) => {
-                    // SAFETY: a scalar's cell is one f64, and the store is borrowed exclusively.
-                    unsafe { own[0].origin().cast::<f64>().write(**value) };
-                    &[]
-                }
-                Some(Data::Shared(_)) if !own.is_empty() => &[],
-                given => given.map_or(&[][..], Data::arrays),
+            let (id, ghosts) = (FieldId(field), program.ghosts[field].as_deref());
+            let mut slots: SmallVec<_> = if !is_needed(field) {
+                SmallVec::new()
+            } else if changes(id) || ghosts.is_some() {
+                // A shared array is never written, and has been copied if it needs ghosts.
+                let arrays =
+                    data.get_mut(field).into_iter().flat_map(Data::arrays_mut).chain(&mut self.0[field]);
+                // SAFETY: the caller's promise.
+                arrays.map(|array| unsafe { queue.write(array, id, ghosts) }).collect::<Result<_, _>>()?
+            } else {
+                self.arrays(data, field).map(|array| queue.read(array)).collect::<Result<_, _>>()?
             };
-            let mut slots: SmallVec<_> = lent.iter().chain(&*own).map(Array::origin).collect();
             if let (Time::Circular { depth }, count @ 1..) =
                 (equations[FieldId(field)].time, slots.len() as i64)
             {
@@ -156,9 +186,9 @@ impl Store {
                         as usize] = address;
                 }
             }
-            Place { slots, bounds: OnceCell::new() }
+            Ok(Place { slots, bounds: OnceCell::new() })
         };
-        self.0.iter_mut().enumerate().map(place).collect()
+        (0..specialized.halos.len()).map(place).collect()
     }
 
     /// Hands back the scalars, and the levels as they stand after `steps` more steps.

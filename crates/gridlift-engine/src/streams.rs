@@ -3,9 +3,10 @@
 use gridlift_compiler::{Binding, Level, Node, Plan};
 use gridlift_kernel::Layout;
 use gridlift_lang::ir::{Equations, FieldId, FieldKind, IndexId, Time};
-use gridlift_runtime::{Array, Ghosts};
+use gridlift_runtime::Ghosts;
 use gridlift_stream::{Demand, Ring, Stream, Window};
 
+use crate::processor::Queue;
 use crate::program::Specialized;
 use crate::{Data, Error};
 
@@ -61,11 +62,15 @@ impl Rings {
         equations: &Equations,
         binding: &Binding,
         row: usize,
-        flush: &mut dyn FnMut(),
-    ) -> Result<*mut u8, Error> {
+        queue: &mut Queue<'_>,
+    ) -> Result<u64, Error> {
         let (_, ring) = self.0.iter_mut().find(|(field, _)| *field == binding.field).expect("it was opened");
         let is_stray = level(binding).is_some_and(|level| equations.exprs[level].as_step_offset().is_none());
-        Ok(ring.lend(row, is_stray, !binding.written.is_empty(), flush).map(Array::origin)?)
+        let writes = !binding.written.is_empty();
+        let array = ring.lend(row, is_stray, writes, &mut || queue.flush())?;
+        let Some(gpu) = queue.gpu() else { return Ok(array.origin() as u64) };
+        // SAFETY: the ring owns the array, and flushes the queue before it uses it.
+        Ok(unsafe { gpu.pinned_address(array, writes) }?)
     }
 
     /// Says that the task at hand has all its addresses.

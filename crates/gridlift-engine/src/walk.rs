@@ -8,11 +8,11 @@ use gridlift_compiler::{Binding, Check, Level, Node, Points, Routine};
 use gridlift_domain::{Scope, Values, never_converged};
 use gridlift_kernel::{TILED_AXES, Type};
 use gridlift_lang::ir::{Access, AxisId, Direction, FieldId, StatementKind};
-use gridlift_runtime::{Batch, Entries};
+use gridlift_runtime::Entries;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::mesh::Inspections;
+use crate::processor::Queue;
 use crate::program::Program;
 use crate::run::{Common, Progress};
 use crate::store::Place;
@@ -25,17 +25,11 @@ pub(crate) struct Memo {
     passed: FxHashSet<usize>,
     /// By routine.
     entries: FxHashMap<usize, Arc<Entries>>,
-    inspections: Inspections,
 }
 
 impl Memo {
-    /// Forgets all but the inspections, which notice for themselves when a table changes.
-    pub(crate) fn forget(&mut self) {
-        *self = Self { inspections: std::mem::take(&mut self.inspections), ..Self::default() };
-    }
-
     pub(crate) fn bytes(&self) -> usize {
-        self.entries.values().map(|entries| entries.bytes()).sum::<usize>() + self.inspections.bytes()
+        self.entries.values().map(|entries| entries.bytes()).sum()
     }
 }
 
@@ -58,7 +52,7 @@ struct Fields<'a> {
     program: &'a Program,
     given: &'a Arguments<'a>,
     places: &'a [Place],
-    batch: RefCell<Batch<'a, 'a>>,
+    queue: RefCell<Queue<'a>>,
 }
 
 impl<'a> Walk<'a> {
@@ -68,7 +62,7 @@ impl<'a> Walk<'a> {
         given: &'a Arguments<'a>,
         places: &'a [Place],
         memo: &'a mut Memo,
-        batch: Batch<'a, 'a>,
+        queue: Queue<'a>,
     ) -> Self {
         let geometry = &common.geometry;
         let mut arguments = vec![0; Routine::first_free_slot(geometry.spacing.len())];
@@ -78,7 +72,7 @@ impl<'a> Walk<'a> {
             arguments[Routine::origin(AxisId(axis))] = origin.to_bits();
         }
         let (ranges, fields) =
-            (geometry.ranges(), Fields { program, given, places, batch: RefCell::new(batch) });
+            (geometry.ranges(), Fields { program, given, places, queue: RefCell::new(queue) });
         let mut walk =
             Self { common, memo, fields, ranges, slots: SmallVec::new(), steps_done: 0, arguments };
         walk.go_to(walk.common.step);
@@ -94,7 +88,7 @@ impl<'a> Walk<'a> {
     /// Runs `block` to its end, so that it does not hold back the first tiles.
     pub(crate) fn set_up(&mut self, block: &[Node<usize>]) -> Result<(), Error> {
         self.block(block)?;
-        self.fields.batch.get_mut().flush();
+        self.fields.queue.get_mut().flush();
         Ok(())
     }
 
@@ -112,10 +106,14 @@ impl<'a> Walk<'a> {
             self.steps_done += 1;
             self.go_to(self.common.step.wrapping_add(sign));
             self.turn_rings()?;
-            if self.fields.batch.get_mut().end_pass(count - self.steps_done) {
-                let (step, data) = (self.common.step, &self.fields.given.data);
+            if self.fields.queue.get_mut().end_step(count - self.steps_done) {
+                let (step, Fields { given, places, queue, .. }) = (self.common.step, &mut self.fields);
                 self.common.watch.look(step, |field, turn| {
-                    data[field.0].arrays().first().is_some_and(|it| it.samples_nan(turn))
+                    let level = given.data[field.0].arrays().first().zip(places[field.0].slots.first());
+                    // SAFETY: a watched field is circular, so its slots hold floats in one layout.
+                    level.is_some_and(|(array, &origin)| unsafe {
+                        queue.get_mut().samples_nan(array, origin, turn)
+                    })
                 })?;
                 if progress(self.steps_done).is_break() && self.steps_done < count {
                     return Err(Error::Cancelled { step });
@@ -126,7 +124,7 @@ impl<'a> Walk<'a> {
     }
 
     fn turn_rings(&mut self) -> Result<(), Error> {
-        self.common.rings.go_to(self.common.step, &mut || self.fields.batch.get_mut().flush())
+        self.common.rings.go_to(self.common.step, &mut || self.fields.queue.get_mut().flush())
     }
 
     fn scope<'s>(&'s self, ranges: &'s [Range<i64>]) -> Scope<'s> {
@@ -177,7 +175,7 @@ impl<'a> Walk<'a> {
                     if until.is_some_and(|flag| self.fields.scalar(flag) != 0.0) {
                         return Ok(());
                     }
-                    self.fields.batch.get_mut().end_inner_pass(passes - 1 - pass);
+                    self.fields.queue.get_mut().end_inner_pass(passes - 1 - pass);
                 }
                 until.map_or(Ok(()), |_| Err(never_converged(span, passes).into()))
             }
@@ -240,23 +238,20 @@ impl<'a> Walk<'a> {
             return Ok(());
         }
         for binding in &routine.bindings {
-            self.arguments[binding.slot] = self.address(binding)? as u64;
+            self.arguments[binding.slot] = self.address(binding)?;
         }
         self.common.rings.end_task();
         // SAFETY: the program was compiled for these arrays' layouts, so within `routine.loops` its
         // kernels stay in them. The caller has lent them, exclusively if they are written, for longer
-        // than the batch lives, and the executor was made with this program's scratch memory. A ring
-        // flushes the batch before it takes a level back.
+        // than the queue lives, and the executor was made with this program's scratch memory. A ring
+        // flushes the queue before it takes a level back.
         unsafe {
-            let (batch, arguments) = (self.fields.batch.get_mut(), &self.arguments[..routine.slots]);
-            if !self.memo.inspections.run((program, number), self.fields.given, arguments, &bounds, batch)? {
-                batch.submit(&program.works[number], arguments, &bounds, entries);
-            }
-        };
-        Ok(())
+            let (queue, arguments) = (self.fields.queue.get_mut(), &self.arguments[..routine.slots]);
+            queue.submit((program, number), self.fields.given, arguments, &bounds, entries)
+        }
     }
 
-    fn address(&mut self, binding: &Binding) -> Result<*mut u8, Error> {
+    fn address(&mut self, binding: &Binding) -> Result<u64, Error> {
         let slots = &self.fields.places[binding.field.0].slots;
         Ok(match binding.level {
             Level::Only => slots[0],
@@ -272,10 +267,9 @@ impl<'a> Walk<'a> {
                     equations[field].span,
                 )?;
                 if self.fields.given.data[field.0].stream().is_some() {
-                    let flush = &mut || self.fields.batch.get_mut().flush();
-                    return self.common.rings.address(equations, binding, row, flush);
+                    return self.common.rings.address(equations, binding, row, self.fields.queue.get_mut());
                 }
-                slots[0].wrapping_add(row * layout.strides()[0] * layout.element().bytes())
+                slots[0] + (row * layout.strides()[0] * layout.element().bytes()) as u64
             }
         })
     }
@@ -304,9 +298,8 @@ impl Values for Fields<'_> {
     fn scalar(&self, field: FieldId) -> f64 {
         // A local scalar that no kernel uses has no cell.
         let Some(&cell) = self.places[field.0].slots.first() else { return 0.0 };
-        self.batch.borrow_mut().settle(cell);
-        // SAFETY: a scalar's cell is one f64, and no waiting task writes it now.
-        unsafe { cell.cast::<f64>().read() }
+        // SAFETY: it is a scalar's.
+        unsafe { self.queue.borrow_mut().scalar(cell) }
     }
 
     fn table(&self, field: FieldId, at: &[i64]) -> i64 {

@@ -29,7 +29,11 @@ impl Watch {
     }
 
     /// Looks if it is time to. `has_nan` also gets a number that differs from look to look.
-    pub(crate) fn look(&mut self, step: i64, has_nan: impl Fn(FieldId, usize) -> bool) -> Result<(), Error> {
+    pub(crate) fn look(
+        &mut self,
+        step: i64,
+        mut has_nan: impl FnMut(FieldId, usize) -> bool,
+    ) -> Result<(), Error> {
         let last = self.last_look.unwrap_or(step);
         if step.abs_diff(last) < INTERVALS[1].min(INTERVALS[0] << self.looks.min(8)) {
             return Ok(());

@@ -32,6 +32,7 @@ impl Copier {
             if let Some(level) = job.load {
                 lock(&levels).load(level, &mut job.array)?;
                 ghosts.iter().for_each(|ghosts| job.array.fill_ghosts(ghosts));
+                job.array.update_replica().map_err(|error| Error::io("send a level to the GPU", &error))?;
             }
             Ok(job)
         };

@@ -141,7 +141,7 @@ impl<T: Real> Operator<T> {
 }
 
 fn translate(sources: &Sources, equations: &Equations, error: gridlift_engine::Error) -> Error {
-    use gridlift_engine::Error as Engine;
+    use gridlift_engine::{Error as Engine, GpuError};
     let kind = match &error {
         Engine::Program(diagnostic) => return Error::located(ErrorKind::Program, sources, diagnostic),
         Engine::BlownUp { field, steps } => {
@@ -159,10 +159,10 @@ fn translate(sources: &Sources, equations: &Equations, error: gridlift_engine::E
             );
         }
         Engine::Stream(error) => return error.clone().into(),
-        Engine::Memory(_) => ErrorKind::Memory,
-        Engine::Unavailable(_) => ErrorKind::Unavailable,
+        Engine::Memory(_) | Engine::Gpu(GpuError::Memory { .. }) => ErrorKind::Memory,
+        Engine::Unavailable(_) | Engine::NoGpu(_) | Engine::Gpu(GpuError::Limit(_)) => ErrorKind::Unavailable,
         Engine::Cancelled { step } => ErrorKind::Cancelled { step: *step },
-        Engine::Internal(_) => ErrorKind::Internal,
+        Engine::Internal(_) | Engine::Gpu(_) => ErrorKind::Internal,
         _ => ErrorKind::Argument,
     };
     Error::new(kind, error.to_string())

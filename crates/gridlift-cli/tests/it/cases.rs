@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use crate::{gridlift, load};
 
-struct Case {
-    folder: PathBuf,
-    json: Value,
+pub struct Case {
+    pub folder: PathBuf,
+    pub json: Value,
 }
 
-fn texts(list: &Value) -> Vec<&str> {
+pub fn texts(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().map(|text| text.as_str().unwrap()).collect()
 }
 
@@ -25,7 +25,7 @@ fn flattened(nested: &Value) -> Vec<f64> {
 }
 
 impl Case {
-    fn all() -> Vec<Self> {
+    pub fn all() -> Vec<Self> {
         let entries = |folder: PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
         let folders = entries(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).flat_map(entries);
         let read = |folder: &Path| {
@@ -36,14 +36,21 @@ impl Case {
         cases
     }
 
-    fn precisions(&self) -> Vec<&str> {
+    /// Whether an interpreter would spend long on it.
+    pub fn is_large(&self) -> bool {
+        self.folder.parent().unwrap().ends_with("physics")
+            || self.folder.ends_with("sum-of-20-million")
+            || self.folder.ends_with("acoustic-3d")
+    }
+
+    pub fn precisions(&self) -> Vec<&str> {
         self.json["tolerance"]
             .as_object()
             .map_or(vec!["f32"], |tolerances| tolerances.keys().map(String::as_str).collect())
     }
 
     /// Checks one run, and gives the bits of its results.
-    fn check(&self, precision: &str, options: &[&str]) -> Vec<u64> {
+    pub fn check(&self, precision: &str, options: &[&str]) -> Vec<u64> {
         let context = format!("{} in {precision} with {options:?}", self.folder.display());
         let expected = self.json["expect"].as_object();
         let names =
@@ -107,13 +114,7 @@ fn every_back_end_gives_the_expected_results_with_the_same_bits_on_any_threads()
 #[test]
 fn the_interpreter_gives_the_expected_results() {
     // Unoptimised, it would spend minutes on the largest.
-    let is_small = |case: &&Case| {
-        let group = case.folder.parent().unwrap();
-        !cfg!(debug_assertions)
-            || !(group.ends_with("physics")
-                || case.folder.ends_with("sum-of-20-million")
-                || case.folder.ends_with("acoustic-3d"))
-    };
+    let is_small = |case: &&Case| !cfg!(debug_assertions) || !case.is_large();
     Case::all()
         .par_iter()
         .filter(is_small)

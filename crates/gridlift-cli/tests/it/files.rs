@@ -79,7 +79,6 @@ fn mistakes_in_the_options_name_their_fix() {
         ("--shape 2 --in f=1 --in f=2", "given twice"),
         ("--shape 2 --in f=1 --out g=a.npy --out f=a.npy", "two outputs"),
         ("--shape 2 --in f=1 --spacing 0", "above zero"),
-        ("--shape 2 --in f=1 --backend cuda", "not available"),
         ("--shape 3000000 --in f=1", "GB"),
     ] {
         let message = run(&folder, &format!("run p.stencil {options}")).unwrap_err();

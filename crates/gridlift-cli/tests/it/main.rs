@@ -3,6 +3,7 @@
 mod cases;
 mod files;
 mod formats;
+mod gpu;
 #[cfg(unix)]
 mod interrupted;
 mod streaming;
@@ -15,7 +16,8 @@ fn gridlift<S: AsRef<std::ffi::OsStr>>(
     folder: &Path,
     args: impl IntoIterator<Item = S>,
 ) -> Result<String, String> {
-    let done = Command::new(env!("CARGO_BIN_EXE_gridlift")).current_dir(folder).args(args).output().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_gridlift"));
+    let done = command.env("GRIDLIFT_EMULATOR", "1").current_dir(folder).args(args).output().unwrap();
     let [printed, message] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     match done.status.code() {
         Some(0) => Ok(printed),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use gridlift_domain::{Values, check_geometry, levels_needed};
-use gridlift_engine::{Arguments, Data, Engine, Error, Geometry, Options, Run};
+use gridlift_engine::{Arguments, Data, Engine, Error, Geometry, Options, Run, Stage};
 use gridlift_kernel::Type;
 use gridlift_lang::ir::{AxisKind, Direction, Equations, FieldId, FieldKind, Time};
 use gridlift_runtime::Array;
@@ -70,6 +70,11 @@ impl<'a> Case<'a> {
         let (spacing, origin) =
             ([1.0, 1.25, 1.5, 2.0][..rank].to_vec(), [0.0, -3.0, 0.5, 1.0][..rank].to_vec());
         Ok(Self { program, equations, geometry: Geometry { lengths, spacing, origin } })
+    }
+
+    pub fn ptx(&self, precision: Type) -> Result<String, Error> {
+        Engine::new(self.equations.clone(), precision, Options::default())?
+            .explain(&self.geometry, Stage::Ptx)
     }
 
     pub fn run(&self, setup: &Setup) -> Outcome {

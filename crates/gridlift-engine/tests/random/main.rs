@@ -14,7 +14,10 @@ mod streamed;
 mod trial;
 
 use execute::Case;
-use gridlift_engine::Pass;
+use gridlift_cuda::Gpu;
+use gridlift_emulator::Assembler;
+use gridlift_engine::{Error, Pass};
+use gridlift_kernel::Type;
 use program::Program;
 use trial::{Reference, Trial};
 
@@ -45,20 +48,44 @@ fn shrink(mut program: Program, fails: impl Fn(&Program) -> bool) -> Program {
 
 #[test]
 fn random_programs_agree_with_the_interpreter() {
+    try_programs(|_| true, trial::trials);
+}
+
+#[test]
+fn random_programs_agree_with_the_interpreter_on_the_gpu() {
+    let is_emulated = Gpu::real_or_emulated().name() == "emulator";
+    try_programs(|program| !(is_emulated && program.is_large), trial::gpu_trials);
+}
+
+#[test]
+fn ptxas_assembles_random_programs() {
+    let Some(ptxas) = Assembler::find() else { return };
+    let first = setting("GRIDLIFT_SEED", 0);
+    for seed in first..first + setting("GRIDLIFT_PROGRAMS", 20) {
+        let program = generator::generate(seed);
+        match Case::new(&program).unwrap().ptx(if seed % 2 == 0 { Type::F32 } else { Type::F64 }) {
+            Ok(module) => ptxas.check(&program.to_string(), &module),
+            Err(error) => assert!(matches!(error, Error::Program(_)), "{error}"),
+        }
+    }
+}
+
+fn try_programs(is_wanted: impl Fn(&Program) -> bool, trials: fn(u64) -> Vec<Trial>) {
     let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 50));
     let (mut failed, mut unfair, mut refused) = (Vec::new(), 0, 0);
     for seed in first..first + count {
         println!("seed {seed}");
         let program = generator::generate(seed);
+        if !is_wanted(&program) {
+            continue;
+        }
         let case = Case::new(&program).unwrap_or_else(|error| panic!("{program}\nis refused:\n{error}"));
         let Some(reference) = Reference::new(&case) else {
             unfair += 1;
             continue;
         };
         refused += u64::from(reference.is_error());
-        if let Some(trial) =
-            trial::trials(seed).into_iter().find(|trial| trial.judge(&case, &reference).is_err())
-        {
+        if let Some(trial) = trials(seed).into_iter().find(|trial| trial.judge(&case, &reference).is_err()) {
             let program = shrink(program.clone(), |smaller| symptom(smaller, &trial).is_some());
             let cures = |&pass: &Pass| symptom(&program, &trial.without(pass)).is_none();
             let cures: Vec<_> = Pass::ALL.into_iter().filter(cures).map(Pass::name).collect();

@@ -38,7 +38,7 @@ fn plain(backend: Backend, precision: Type) -> Setup {
 pub fn trials(seed: u64) -> Vec<Trial> {
     let mut rng = Rng::with_seed(!seed);
     let compiled = |backend: &Backend| {
-        backend.is_available() && !matches!(backend, Backend::Auto | Backend::Interpreter)
+        !matches!(backend, Backend::Auto | Backend::Interpreter | Backend::Cuda) && backend.is_available()
     };
     let backends: Vec<_> = Backend::ALL.into_iter().filter(compiled).collect();
     let every = backends
@@ -81,6 +81,22 @@ pub fn trials(seed: u64) -> Vec<Trial> {
         in_flight: Some(1),
         ..plain(Backend::Interpreter, Type::F64)
     }));
+    trials
+}
+
+/// The GPU in both precisions; then its launch shapes, stretches and streams, bit for bit.
+pub fn gpu_trials(seed: u64) -> Vec<Trial> {
+    let mut rng = Rng::with_seed(!seed);
+    let mut trials: Vec<_> = [Type::F64, Type::F32].map(|it| Trial::Meaning(plain(Backend::Cuda, it))).into();
+    let base = plain(Backend::Cuda, if rng.bool() { Type::F32 } else { Type::F64 });
+    for (stretch, halos, in_flight) in [(usize::MAX, true, None), (2, false, None), (3, true, Some(1))] {
+        let schedule = Some(Schedule { steps: 1, front: rng.usize(1..12), width: rng.usize(1..30) });
+        let options = Options { schedule, ..base.options.clone() };
+        trials.push(Trial::Bits(base.clone(), Setup { options, stretch, halos, in_flight, ..base }));
+    }
+    trials.push(
+        Trial::Meaning(plain(Backend::Cuda, Type::F64)).without(Pass::ALL[rng.usize(..Pass::ALL.len())]),
+    );
     trials
 }
 

@@ -1,0 +1,211 @@
+//! The process's GPU, and what lies in its memory.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+use std::{fmt, io};
+
+use bytemuck::Pod;
+use gridlift_runtime::{Array, Replica};
+
+use crate::Error;
+use crate::device::Device;
+use crate::driver::Driver;
+
+/// Kernels may load, and ignore, this much beyond either end of an array.
+const SLACK: usize = 256;
+/// A smaller array may share pages with others, and is quick to copy anyway.
+const SMALLEST_PINNED: usize = 1 << 20;
+
+static SHARED: OnceLock<Result<Gpu, String>> = OnceLock::new();
+
+/// The first card that the driver shows; `CUDA_VISIBLE_DEVICES` chooses it.
+pub struct Gpu {
+    pub(crate) device: Box<dyn Device>,
+    /// The bytes of arrays that have gone to the device, and come from it.
+    traffic: [AtomicU64; 2],
+}
+
+impl Gpu {
+    /// The GPU, or why there is none.
+    pub fn shared() -> Result<&'static Self, &'static str> {
+        #[cfg(feature = "emulator")]
+        if std::env::var_os("GRIDLIFT_EMULATOR").is_some() {
+            return Ok(Self::real_or_emulated());
+        }
+        SHARED.get_or_init(Self::open).as_ref().map_err(String::as_str)
+    }
+
+    fn open() -> Result<Self, String> {
+        Driver::open().map(Self::new).map_err(|error| error.to_string())
+    }
+
+    fn new(device: impl Device + 'static) -> Self {
+        Self { device: Box::new(device), traffic: Default::default() }
+    }
+
+    /// Lets an emulator stand in if there is no GPU. Panics if [`Gpu::shared`] has already found none.
+    #[cfg(feature = "emulator")]
+    pub fn real_or_emulated() -> &'static Self {
+        let open = || Self::open().or_else(|_| Ok(Self::new(crate::emulated::Emulated::new())));
+        SHARED.get_or_init(open).as_ref().expect("nothing has asked for the GPU yet")
+    }
+
+    /// The card's name.
+    pub fn name(&self) -> &str {
+        &self.device.properties().name
+    }
+
+    /// The bytes of arrays that this process has sent to the card, and fetched from it.
+    pub fn traffic(&self) -> [u64; 2] {
+        self.traffic.each_ref().map(|bytes| bytes.load(Relaxed))
+    }
+
+    /// Measures the bytes that the driver's own copy reads and writes in a second: the best of ten.
+    pub fn copy_bandwidth(&'static self, bytes: usize) -> Result<f64, Error> {
+        let (from, to) = (self.zeros(bytes)?, self.zeros(bytes)?);
+        (0..10).try_fold(0.0, |best: f64, _| {
+            let clock = Instant::now();
+            // SAFETY: both allocations are this call's own.
+            unsafe { self.device.copy(to.address(), from.address(), bytes) }?;
+            Ok(best.max(2.0 * bytes as f64 / clock.elapsed().as_secs_f64()))
+        })
+    }
+
+    /// Refuses at once if `arrays` do not all fit, so that the message has the whole need.
+    pub fn check_room<'a>(&self, arrays: impl Iterator<Item = &'a Array>) -> Result<(), Error> {
+        let needed = arrays.filter(|it| !it.has_replica()).map(|it| it.layout().bytes() + 2 * SLACK).sum();
+        if needed > 0 && needed > self.device.memory()?.0 { Err(self.lacks(needed)) } else { Ok(()) }
+    }
+
+    fn lacks(&self, needed: usize) -> Error {
+        self.device.memory().map_or_else(Error::Driver, |(free, total)| Error::Memory { needed, free, total })
+    }
+
+    /// The address of entry zero in the card's copy of `array`, which this makes or brings up to date.
+    ///
+    /// # Safety
+    /// If kernels are to write it, the caller holds the array exclusively until they have finished.
+    pub unsafe fn address(&'static self, array: &Array, writes: bool) -> Result<u64, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.mirror(array, writes, false) }
+    }
+
+    /// The same for an array that will be copied to and fro, whose pages it therefore pins.
+    ///
+    /// # Safety
+    /// As for [`Gpu::address`].
+    pub unsafe fn pinned_address(&'static self, array: &Array, writes: bool) -> Result<u64, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.mirror(array, writes, array.layout().bytes() >= SMALLEST_PINNED) }
+    }
+
+    unsafe fn mirror(&'static self, array: &Array, writes: bool, pins: bool) -> Result<u64, Error> {
+        let bytes = array.layout().bytes();
+        let make = |host: *mut u8| {
+            let memory = self.zeros(bytes)?;
+            // SAFETY: the array's bytes outlive its replica. Unpinned, they are only slower to copy.
+            let is_pinned = pins && unsafe { self.device.pin(host, bytes) }.is_ok();
+            Ok(Box::new(Mirror { memory, host, is_pinned }) as Box<dyn Replica>)
+        };
+        // SAFETY: the caller's promise.
+        unsafe { array.replicate(writes, make) }
+    }
+
+    pub(crate) fn zeros(&'static self, bytes: usize) -> Result<Allocation, Error> {
+        let whole = bytes + 2 * SLACK;
+        let start = self.device.allocate(whole)?.ok_or_else(|| self.lacks(whole))?;
+        let allocation = Allocation { gpu: self, start, bytes };
+        // SAFETY: it is new.
+        unsafe { self.device.clear(start, whole) }?;
+        Ok(allocation)
+    }
+
+    pub(crate) fn copy_of<T: Pod>(&'static self, values: &[T]) -> Result<Allocation, Error> {
+        let allocation = self.zeros(size_of_val(values))?;
+        // SAFETY: it is new, and of that size.
+        unsafe { self.device.upload(allocation.address(), values.as_ptr().cast(), allocation.bytes) }?;
+        Ok(allocation)
+    }
+
+    /// # Safety
+    /// There are `count` values at `address`, and no launch that writes them is unfinished.
+    pub(crate) unsafe fn read<T: Pod>(&self, address: u64, count: usize) -> io::Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); count];
+        // SAFETY: the caller's promise.
+        unsafe { self.device.download(values.as_mut_ptr().cast(), address, size_of_val(&values[..])) }?;
+        Ok(values)
+    }
+}
+
+/// Some of the card's memory. Dropping it waits for the launches that the device has been given.
+pub(crate) struct Allocation {
+    gpu: &'static Gpu,
+    start: u64,
+    pub bytes: usize,
+}
+
+impl Allocation {
+    pub(crate) fn address(&self) -> u64 {
+        self.start + SLACK as u64
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: it is this value's own. A device that has failed has no memory to give back.
+        let _ = unsafe { self.gpu.device.free(self.start) };
+    }
+}
+
+/// The card's copy of an array.
+struct Mirror {
+    memory: Allocation,
+    host: *mut u8,
+    is_pinned: bool,
+}
+
+// SAFETY: `host` is used only by the `unsafe` methods, whose callers hold the array, and when it is dropped.
+unsafe impl Send for Mirror {}
+// SAFETY: as above.
+unsafe impl Sync for Mirror {}
+
+impl fmt::Debug for Mirror {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} bytes on the GPU", self.memory.bytes)
+    }
+}
+
+impl Replica for Mirror {
+    fn address(&self) -> u64 {
+        self.memory.address()
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        // SAFETY: these are its own bytes; the array was cleared through `&mut`, so no run is using them.
+        unsafe { self.memory.gpu.device.clear(self.address(), self.memory.bytes) }
+    }
+
+    unsafe fn send(&self) -> io::Result<()> {
+        let Allocation { gpu, bytes, .. } = self.memory;
+        gpu.traffic[0].fetch_add(bytes as u64, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { gpu.device.upload(self.address(), self.host, bytes) }
+    }
+
+    unsafe fn fetch(&self) -> io::Result<()> {
+        let Allocation { gpu, bytes, .. } = self.memory;
+        gpu.traffic[1].fetch_add(bytes as u64, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { gpu.device.download(self.host, self.address(), bytes) }
+    }
+}
+
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        if self.is_pinned {
+            // SAFETY: the pages are still the array's.
+            let _ = unsafe { self.memory.gpu.device.unpin(self.host) };
+        }
+    }
+}
