@@ -4,7 +4,9 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use gridlift_lang::Diagnostic;
-use gridlift_lang::ir::{AxisId, FieldAxis, FieldId, FieldKind, Interpolation, Statement, StatementKind};
+use gridlift_lang::ir::{
+    AxisId, FieldAxis, FieldId, FieldKind, Interpolation, Landing, Statement, StatementKind,
+};
 use ndarray::ArrayView2;
 use smallvec::SmallVec;
 
@@ -58,6 +60,19 @@ struct Along<'a> {
     mask: Range<i64>,
     /// The rules that fold an injection. A target that lacks the axis is the same all along it.
     target: Option<&'a FieldAxis>,
+    /// Where they go from there, and the entries that are stored.
+    landing: Option<(&'a Landing, Range<i64>)>,
+}
+
+impl Along<'_> {
+    /// The entry that `index` ends at, and whether it is negated.
+    fn place(&self, len: i64, index: i64) -> Option<(i64, bool)> {
+        let folded = self.target.map_or(Some((index, false)), |target| fold(target, len, index));
+        let (index, negated) = folded.filter(|_| self.mask.contains(&index))?;
+        let Some((landing, stored)) = &self.landing else { return Some((index, negated)) };
+        let (landed, again) = fold(&landing.onto, len, index + landing.shift)?;
+        (landing.within.contains(&index) && stored.contains(&landed)).then_some((landed, negated ^ again))
+    }
 }
 
 /// A point's entries are the product of one line of entries along each axis.
@@ -87,7 +102,7 @@ fn named_around(body: &[Statement], wanted: &Statement) -> Option<Vec<AxisId>> {
     })
 }
 
-impl<'a> Scope<'a> {
+impl Scope<'_> {
     /// Visits `(point, entry, weight)` for each entry that an `inject` or a `sample` touches, in
     /// point order. `coordinates` has a row for each point, and an entry an index for each grid axis.
     ///
@@ -101,7 +116,7 @@ impl<'a> Scope<'a> {
         visit: &mut dyn FnMut(usize, &[i64], f64),
     ) -> Result<(), Diagnostic> {
         let (target, points, value) = match &statement.kind {
-            StatementKind::Inject { target, points, value } => (target, *points, *value),
+            StatementKind::Inject { target, points, value, .. } => (target, *points, *value),
             StatementKind::Sample { target, value, .. } => (target, target.field, *value),
             _ => return Ok(()),
         };
@@ -162,8 +177,7 @@ impl<'a> Scope<'a> {
             let position = cells.min(last).max(0.0) - if along.staggered { 0.5 } else { 0.0 };
             let start = weights.len() as i64;
             weigh(interpolation, position, |index, weight| {
-                let folded = along.target.map_or(Some((index, false)), |target| fold(target, len, index));
-                if let Some((folded, negated)) = folded.filter(|_| along.mask.contains(&index)) {
+                if let Some((folded, negated)) = along.place(len, index) {
                     weights.push((folded, if negated { -weight } else { weight }));
                 }
             });
@@ -172,7 +186,7 @@ impl<'a> Scope<'a> {
         Ok(Lines { lines, weights })
     }
 
-    fn treatment(&self, statement: &Statement) -> SmallVec<[Along<'a>; 4]> {
+    fn treatment<'s>(&'s self, statement: &'s Statement) -> SmallVec<[Along<'s>; 4]> {
         let equations = self.equations;
         // The ranges alone cannot tell `on x in 0..x.len`, which masks entry -1, from no block at all.
         let time_loop = equations.time_loop.iter().map(|time_loop| &time_loop.body);
@@ -181,7 +195,12 @@ impl<'a> Scope<'a> {
         let along = |axis: AxisId| {
             let range = self.ranges[axis.0].clone();
             let masked = named.contains(&axis) || range != (0..self.geometry.length(axis));
+            let mut landing = None;
             let (staggered, target) = match &statement.kind {
+                StatementKind::Inject { landings, .. } if let Some(own) = landings.get(axis.0) => {
+                    landing = Some((own, self.geometry.extent(equations, &own.onto).unwrap_or_default()));
+                    (own.staggered, own.through.as_ref())
+                }
                 StatementKind::Inject { target, .. } => {
                     let own = equations[target.field].axes.iter().find(|own| own.axis == axis);
                     (own.is_some_and(|own| own.staggered), own)
@@ -189,7 +208,7 @@ impl<'a> Scope<'a> {
                 StatementKind::Sample { staggered, .. } => (staggered[axis.0], None),
                 _ => (false, None),
             };
-            Along { staggered, mask: if masked { range } else { i64::MIN..i64::MAX }, target }
+            Along { staggered, mask: if masked { range } else { i64::MIN..i64::MAX }, target, landing }
         };
         (0..equations.rank()).map(AxisId).map(along).collect()
     }

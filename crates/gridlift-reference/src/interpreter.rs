@@ -100,7 +100,7 @@ impl Interpreter<'_> {
                 let writes = assign(scope, state, statement, target, *value, free)?;
                 self.store(state, target.field, *update, writes);
             }
-            StatementKind::Inject { target, points, value } => {
+            StatementKind::Inject { target, points, value, .. } => {
                 let writes = around_points(scope, state, statement, target, *value, *points)?;
                 self.store(state, target.field, Update::Add, writes);
             }

@@ -15,7 +15,7 @@ use crate::tree::{Check, Node};
 impl Lowering<'_> {
     pub(super) fn points(&mut self, statement: &Statement, context: &Context, block: &mut Block) {
         let (target, points, value, staggered) = match &statement.kind {
-            StatementKind::Inject { target, points, value } => (target, *points, *value, None),
+            StatementKind::Inject { target, points, value, .. } => (target, *points, *value, None),
             StatementKind::Sample { target, value, staggered } => {
                 (target, target.field, *value, Some(staggered))
             }

@@ -14,7 +14,7 @@ pub use field::{
     Axis, AxisId, AxisKind, Field, FieldAxis, FieldId, FieldKind, Group, Interpolation, Rule, Time,
 };
 pub use index::{Index, IndexId, IndexOp, IndexRange, Term, Var};
-pub use statement::{Direction, Statement, StatementKind, TimeLoop, Update};
+pub use statement::{Direction, Landing, Statement, StatementKind, TimeLoop, Update};
 
 /// A checked and discretised program. It holds no lengths, spacings or data.
 #[derive(Clone, Debug, Default)]

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    AxisId, AxisKind, Direction, Equations, Field, FieldKind, IndexRange, Interpolation, Rule, Statement,
-    StatementKind, Time, Update,
+    AxisId, AxisKind, Direction, Equations, Field, FieldKind, IndexRange, Interpolation, Landing, Rule,
+    Statement, StatementKind, Time, Update,
 };
 use crate::notation::commas;
 
@@ -45,9 +45,13 @@ impl Equations {
                 let sign = if *update == Update::Add { "+=" } else { "=" };
                 write!(f, "{} {sign} {};", self.show_access(target), self.show(*value))
             }
-            StatementKind::Inject { target, points, value } => {
-                let points = &self[*points].name;
-                write!(f, "inject {} at {points} += {};", self.show_access(target), self.show(*value))
+            StatementKind::Inject { target, points, value, landings } => {
+                write!(f, "inject {} at {}", self.show_access(target), self[*points].name)?;
+                let moves: Vec<_> = landings.iter().flat_map(|landing| self.moves(landing)).collect();
+                if !moves.is_empty() {
+                    write!(f, " [{}]", moves.join(", "))?;
+                }
+                write!(f, " += {};", self.show(*value))
             }
             StatementKind::Sample { target, value, staggered } => {
                 write!(f, "sample {}", self.show_access(target))?;
@@ -84,6 +88,18 @@ impl Equations {
                 until.map_or(Ok(()), |condition| write!(f, " until {};", self.show(condition)))
             }
         }
+    }
+
+    /// What is not plain about a landing.
+    fn moves(&self, landing: &Landing) -> impl Iterator<Item = String> + use<> {
+        let Landing { staggered, within, shift, .. } = landing;
+        let name = &self[landing.onto.axis].name;
+        let moves = [
+            staggered.then(|| format!("{name} staggered")),
+            (*within != (i64::MIN..i64::MAX)).then(|| format!("{name} in {within:?}")),
+            (*shift != 0).then(|| format!("{name}{shift:+}")),
+        ];
+        moves.into_iter().flatten()
     }
 
     fn axis_list(&self, axes: impl Iterator<Item = AxisId>) -> String {
@@ -149,7 +165,8 @@ impl Display for Equations {
                 writeln!(f, "{keyword} {axes};")?;
             }
         }
-        self.fields.iter().try_for_each(|field| self.write_field(f, field))?;
+        let mut declared = self.fields.iter().filter(|field| field.read || field.written || !field.local);
+        declared.try_for_each(|field| self.write_field(f, field))?;
         self.fields.iter().try_for_each(|field| self.write_boundary(f, field))?;
         self.before.iter().try_for_each(|statement| writeln!(f, "{}", self.show_statement(statement)))?;
         if let Some(time_loop) = &self.time_loop {

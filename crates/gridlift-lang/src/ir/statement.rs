@@ -1,6 +1,8 @@
 //! Array assignments and the control flow around them.
 
-use super::{Access, AxisId, ExprId, FieldId, IndexId, IndexRange};
+use std::ops::Range;
+
+use super::{Access, AxisId, ExprId, FieldAxis, FieldId, IndexId, IndexRange};
 use crate::Span;
 
 /// The order of a loop's passes.
@@ -53,6 +55,22 @@ pub enum Update {
     Add,
 }
 
+/// Where the entries around a point go along one grid axis, in an injection that is the transpose of
+/// a read and so does not follow its own target's staggering and rules.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Landing {
+    /// Whether the entries sit half a cell up.
+    pub staggered: bool,
+    /// The rules that fold them first, if any.
+    pub through: Option<FieldAxis>,
+    /// The only ones that are then kept.
+    pub within: Range<i64>,
+    /// How far those move.
+    pub shift: i64,
+    /// The rules that fold them into the grid, and the window outside which they are dropped.
+    pub onto: FieldAxis,
+}
+
 /// What a statement does.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
@@ -62,7 +80,8 @@ pub enum StatementKind {
     Assign { target: Access, update: Update, value: ExprId, free: Vec<AxisId> },
     /// Adds `weight * value` to `target`, which is not shifted, at each entry around each of the
     /// `points`. In `value`, the grid's axes are that entry and the axis of `points` is the point.
-    Inject { target: Access, points: FieldId, value: ExprId },
+    /// `landings` is empty, or has one for each grid axis.
+    Inject { target: Access, points: FieldId, value: ExprId, landings: Vec<Landing> },
     /// Sets `target`, a row of a sparse function, to the weighted sum of `value` over the entries
     /// around each point. `staggered` says, for each grid axis, where those entries sit.
     Sample { target: Access, value: ExprId, staggered: Vec<bool> },

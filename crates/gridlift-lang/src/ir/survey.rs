@@ -27,7 +27,7 @@ impl Equations {
     }
 
     /// Every statement, at any depth.
-    fn statements(&self) -> impl Iterator<Item = &Statement> {
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         let in_loop = self.time_loop.iter().flat_map(|time_loop| &time_loop.body);
         let mut pending: Vec<_> = self.before.iter().chain(in_loop).chain(&self.after).collect();
         std::iter::from_fn(move || {

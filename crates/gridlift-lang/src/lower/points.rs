@@ -74,7 +74,9 @@ impl Lowering<'_> {
         }
         let frame = self.seal(span)?;
         let statements = injections.into_iter().map(|(target, points, value)| {
-            self.within_window(&target.clone(), &frame, StatementKind::Inject { target, points, value })
+            let inject =
+                StatementKind::Inject { target: target.clone(), points, value, landings: Vec::new() };
+            self.within_window(&target, &frame, inject)
         });
         Ok(statements.collect())
     }
