@@ -20,8 +20,12 @@ pub(crate) trait Algebra {
                 exprs.binary(Binary::Sub, a, b)
             }
             Expr::Binary(Binary::Sub, a, b) if is_zero(a) => exprs.unary(Unary::Neg, b),
-            Expr::Binary(Binary::Mul, a, b) if exprs.as_constant(a) == Some(-1.0) => exprs.unary(Unary::Neg, b),
-            Expr::Binary(Binary::Mul, a, b) if exprs.as_constant(b) == Some(-1.0) => exprs.unary(Unary::Neg, a),
+            Expr::Binary(Binary::Mul, a, b) if exprs.as_constant(a) == Some(-1.0) => {
+                exprs.unary(Unary::Neg, b)
+            }
+            Expr::Binary(Binary::Mul, a, b) if exprs.as_constant(b) == Some(-1.0) => {
+                exprs.unary(Unary::Neg, a)
+            }
             Expr::Select(c, a, b) if let Some(c) = exprs.as_constant(c) => [a, b][usize::from(c == 0.0)],
             Expr::Select(_, a, b) if is_zero(a) && is_zero(b) => a,
             node => exprs.add(node),

@@ -167,7 +167,8 @@ mod tests {
 
     #[test]
     fn plans_keep_to_the_budget_and_never_lose_to_single_steps() {
-        for (row, budget) in [3, 10, 25].into_iter().flat_map(|row| (0..700).map(move |budget| (row, budget))) {
+        for (row, budget) in [3, 10, 25].into_iter().flat_map(|row| (0..700).map(move |budget| (row, budget)))
+        {
             let Some(plan) = Plan::best(60, 10, row, budget) else {
                 assert!(budget < 10);
                 continue;

@@ -2,8 +2,8 @@
 
 use gridlift_lang::Span;
 use gridlift_lang::ir::{
-    Access, AxisId, AxisKind, Equations, Field, FieldAxis, FieldId, FieldKind, Rule, StatementKind, Term, Time,
-    Update,
+    Access, AxisId, AxisKind, Equations, Field, FieldAxis, FieldId, FieldKind, Rule, StatementKind, Term,
+    Time, Update,
 };
 
 use crate::algebra::{Algebra, reads, terms};

@@ -40,7 +40,8 @@ impl Normal {
     fn block(&mut self, statements: Vec<Statement>, outer: &Context) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         for mut statement in statements {
-            let context = Context { span: statement.span, mentions: statement.mentions.clone(), ..outer.clone() };
+            let context =
+                Context { span: statement.span, mentions: statement.mentions.clone(), ..outer.clone() };
             let copies = self.pin(&mut statement, &context, &mut nodes);
             let mut body = self.statement(statement, context.clone())?;
             if copies.is_empty() {
@@ -56,12 +57,14 @@ impl Normal {
     /// Makes the indices of `statement` use copies of the `Scalar`s that the program assigns.
     fn pin(&mut self, statement: &mut Statement, context: &Context, nodes: &mut Vec<Node>) -> Vec<Access> {
         // An `until` is tested after the body, which may have changed them.
-        let until = if let StatementKind::Repeat { until, .. } = &mut statement.kind { until.take() } else { None };
+        let until =
+            if let StatementKind::Repeat { until, .. } = &mut statement.kind { until.take() } else { None };
         let exprs = &self.equations.exprs;
-        let assigned = terms(exprs, head_indices(exprs, statement)).into_iter().filter_map(|term| match *term {
-            Term::Scalar(field) if self.equations[field].written => Some(field),
-            _ => None,
-        });
+        let assigned =
+            terms(exprs, head_indices(exprs, statement)).into_iter().filter_map(|term| match *term {
+                Term::Scalar(field) if self.equations[field].written => Some(field),
+                _ => None,
+            });
         let (mut copies, mut renames) = (Vec::new(), Vec::new());
         for field in assigned.collect::<Vec<_>>() {
             let value = self.equations.exprs.read(Access { field, level: None, at: Default::default() });
@@ -83,8 +86,12 @@ impl Normal {
             StatementKind::Assign { target, update, value, free } => {
                 (target, update, value, Domain::Box { free, bound: Vec::new() })
             }
-            StatementKind::Inject { target, points, value, .. } => (target, Update::Add, value, Domain::Inject(points)),
-            StatementKind::Sample { target, value, staggered } => (target, Update::Set, value, Domain::Sample(staggered)),
+            StatementKind::Inject { target, points, value, .. } => {
+                (target, Update::Add, value, Domain::Inject(points))
+            }
+            StatementKind::Sample { target, value, staggered } => {
+                (target, Update::Set, value, Domain::Sample(staggered))
+            }
             StatementKind::On { ranges, body } => {
                 context.ranges.extend(ranges);
                 return self.block(body, &context);
@@ -122,7 +129,8 @@ impl Normal {
     /// `condition`, or a flag that holds it if it reads an array or anything that is assigned.
     fn condition(&mut self, condition: ExprId, context: &Context, nodes: &mut Vec<Node>) -> ExprId {
         let exprs = &self.equations.exprs;
-        let is_assigned = |term: &&Term| matches!(term, Term::Scalar(field) if self.equations[*field].written);
+        let is_assigned =
+            |term: &&Term| matches!(term, Term::Scalar(field) if self.equations[*field].written);
         let is_simple = exprs.reachable([condition]).into_iter().all(|id| match &exprs[id] {
             Expr::Read(read) => read.indices().next().is_none() && !self.equations[read.field].written,
             Expr::Index(index) => !terms(exprs, [*index]).iter().any(is_assigned),
@@ -155,14 +163,27 @@ impl Normal {
         let mut free = axes_in(&self.equations.exprs, value);
         free.retain(|axis| !context.swept.contains(axis));
         let target = self.equations.temporary(name, context.span, &free);
-        self.active.push(smooth_reads(&self.equations.exprs, body).iter().any(|read| self.active[read.field.0]));
+        self.active
+            .push(smooth_reads(&self.equations.exprs, body).iter().any(|read| self.active[read.field.0]));
         let (context, domain) = (context.clone(), Domain::Box { free, bound });
-        nodes.push(Node::Write(Write { context, target: target.clone(), update: Update::Set, value, body, domain }));
+        nodes.push(Node::Write(Write {
+            context,
+            target: target.clone(),
+            update: Update::Set,
+            value,
+            body,
+            domain,
+        }));
         target
     }
 
     /// `value` with each reduction in it computed into `nodes`.
-    fn without_reductions(&mut self, value: ExprId, context: &Context, nodes: &mut Vec<Node>) -> Result<ExprId> {
+    fn without_reductions(
+        &mut self,
+        value: ExprId,
+        context: &Context,
+        nodes: &mut Vec<Node>,
+    ) -> Result<ExprId> {
         let (mut outermost, mut pending) = (std::collections::BTreeSet::new(), vec![value]);
         while let Some(id) = pending.pop() {
             match &self.equations.exprs[id] {
@@ -190,11 +211,16 @@ impl Normal {
         context: &Context,
         nodes: &mut Vec<Node>,
     ) -> Result<Access> {
-        let bound: Vec<_> = vars.iter().map(|var| var.axis).filter(|axis| !context.swept.contains(axis)).collect();
+        let bound: Vec<_> =
+            vars.iter().map(|var| var.axis).filter(|axis| !context.swept.contains(axis)).collect();
         if let Some(&axis) = axes_in(&self.equations.exprs, body).iter().find(|axis| bound.contains(axis)) {
             let name = &self.equations[axis].name;
-            let message = format!("this cannot be differentiated: a reduction along `{name}` also depends on the `{name}` outside it");
-            return Err(Diagnostic::new(context.span, message).help("reduce along another `axis` of the same length"));
+            let message = format!(
+                "this cannot be differentiated: a reduction along `{name}` also depends on the `{name}` outside it"
+            );
+            return Err(
+                Diagnostic::new(context.span, message).help("reduce along another `axis` of the same length")
+            );
         }
         let exprs = &mut self.equations.exprs;
         let renames: Vec<_> = vars.iter().map(|&var| (Term::Var(var), exprs.counter(var.axis))).collect();
@@ -232,7 +258,9 @@ impl Normal {
         let is_wide = equations[points].kind != FieldKind::Sparse(Interpolation::Linear);
         let folded = axes_of(exprs, write.target.at.iter().copied());
         let leaves_grid = |axis: &AxisId| {
-            axis.0 < equations.rank() && !folded.contains(axis) && (is_wide || staggered.get(axis.0) == Some(&true))
+            axis.0 < equations.rank()
+                && !folded.contains(axis)
+                && (is_wide || staggered.get(axis.0) == Some(&true))
         };
         let is_extracted = |read: &Access| {
             extracted.iter().any(|node| matches!(node, Node::Write(it) if it.target.field == read.field))
@@ -240,7 +268,8 @@ impl Normal {
         let mut temporaries = reads(exprs, write.value).into_iter().filter(is_extracted);
         if temporaries.any(|read| axes_of(exprs, read.at).iter().any(leaves_grid)) {
             let message = "this cannot be differentiated: its points may need a reduction outside the grid";
-            return Err(Diagnostic::new(write.context.span, message).help("assign the reduction to a `Function` first"));
+            return Err(Diagnostic::new(write.context.span, message)
+                .help("assign the reduction to a `Function` first"));
         }
         Ok(())
     }

@@ -49,7 +49,9 @@ impl Tangent {
                         if let (Domain::Box { bound, .. }, false) = (&write.domain, is_zero) {
                             change = exprs.reduced(Reduction::Sum, bound, change);
                         }
-                        statements.extend((!is_zero || write.update == Update::Set).then(|| write.like(target, change)));
+                        statements.extend(
+                            (!is_zero || write.update == Update::Set).then(|| write.like(target, change)),
+                        );
                     }
                     statements.push(write.statement());
                 }

@@ -21,7 +21,8 @@ pub(crate) struct Context {
 impl Context {
     /// The statement that does `kind` here.
     pub fn statement(&self, kind: StatementKind) -> Statement {
-        let with = |kind, guards| Statement { kind, guards, span: self.span, mentions: self.mentions.clone() };
+        let with =
+            |kind, guards| Statement { kind, guards, span: self.span, mentions: self.mentions.clone() };
         if self.ranges.is_empty() {
             return with(kind, self.guards.clone());
         }
@@ -51,9 +52,16 @@ pub(crate) enum Node {
 
 /// A condition reads no field that the program writes, unless it is one flag.
 pub(crate) enum Control {
-    Sweep { axis: AxisId, range: IndexRange, direction: Direction },
+    Sweep {
+        axis: AxisId,
+        range: IndexRange,
+        direction: Direction,
+    },
     If(ExprId),
-    Repeat { count: IndexId, until: Option<ExprId> },
+    Repeat {
+        count: IndexId,
+        until: Option<ExprId>,
+    },
     /// The indices in the body use these copies of `Scalar`s, which it does not change.
     Pinned(Vec<Access>),
 }
@@ -83,7 +91,9 @@ impl Write {
                 StatementKind::Assign { target, update: self.update, value, free: free.clone() }
             }
             &Domain::Inject(points) => StatementKind::Inject { target, points, value, landings: Vec::new() },
-            Domain::Sample(staggered) => StatementKind::Sample { target, value, staggered: staggered.clone() },
+            Domain::Sample(staggered) => {
+                StatementKind::Sample { target, value, staggered: staggered.clone() }
+            }
         })
     }
 
@@ -99,7 +109,12 @@ impl Write {
 
 impl Control {
     /// The block around these statements.
-    pub fn around(&self, context: &Context, body: Vec<Statement>, otherwise: Vec<Statement>) -> Vec<Statement> {
+    pub fn around(
+        &self,
+        context: &Context,
+        body: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    ) -> Vec<Statement> {
         vec![context.statement(match *self {
             Self::Sweep { axis, range, direction } => StatementKind::Sweep { axis, range, direction, body },
             Self::If(condition) => StatementKind::If { condition, then: body, otherwise },
@@ -115,7 +130,9 @@ pub(crate) fn writes(nodes: &[Node]) -> Vec<&Write> {
     for node in nodes {
         match node {
             Node::Write(write) => found.push(write),
-            Node::Block { body, otherwise, .. } => found.extend([body, otherwise].into_iter().flat_map(|it| writes(it))),
+            Node::Block { body, otherwise, .. } => {
+                found.extend([body, otherwise].into_iter().flat_map(|it| writes(it)))
+            }
         }
     }
     found
@@ -145,7 +162,9 @@ pub(crate) fn head_indices(exprs: &Exprs, statement: &Statement) -> Vec<IndexId>
     found.extend(head_value(statement).into_iter().flat_map(|value| indices(exprs, value)));
     found.extend(write_of(statement).into_iter().flat_map(|(target, _)| target.indices()));
     match &statement.kind {
-        StatementKind::On { ranges, .. } => found.extend(ranges.iter().flat_map(|(_, it)| [it.start, it.end])),
+        StatementKind::On { ranges, .. } => {
+            found.extend(ranges.iter().flat_map(|(_, it)| [it.start, it.end]))
+        }
         StatementKind::Sweep { range, .. } => found.extend([range.start, range.end]),
         StatementKind::Repeat { count, .. } => found.push(*count),
         _ => {}

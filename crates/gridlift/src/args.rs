@@ -130,12 +130,24 @@ impl<T: Real> Lent<'_, T> {
         !matches!(self, Self::Function(_) | Self::Levels(_) | Self::Sparse(_) | Self::Index(_))
     }
 
-    fn levels(&self) -> Option<&Levels> {
+    pub(crate) fn number(&self) -> Option<f64> {
         match self {
-            Self::Levels(function) => Some(&function.levels),
-            Self::LevelsMut(function) => Some(&function.levels),
+            Self::Number(value) => Some(*value),
+            Self::Scalar(value) => Some(**value),
             _ => None,
         }
+    }
+
+    pub(crate) fn time_function(&self) -> Option<&TimeFunction<T>> {
+        match self {
+            Self::Levels(function) => Some(function),
+            Self::LevelsMut(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    fn levels(&self) -> Option<&Levels> {
+        self.time_function().map(|function| &function.levels)
     }
 
     pub(crate) fn stream(&self) -> Option<&Stream> {
@@ -160,6 +172,12 @@ impl<T: Real> Lent<'_, T> {
             Self::Index(table) => Some(&table.array),
             _ => self.levels().map(Levels::main),
         }
+    }
+
+    /// How many levels or rows it has, if it is saved or sparse.
+    pub(crate) fn rows(&self) -> usize {
+        let shape = self.stream().map(Stream::shape).or(self.array().map(|array| array.layout().shape()));
+        shape.and_then(|shape| shape.first().copied()).unwrap_or(0)
     }
 
     /// The memory that it holds.

@@ -22,7 +22,10 @@ pub struct Operator<T: Real = f32> {
     pub(crate) lengths: Vec<(usize, usize)>,
     pub(crate) watched: Vec<FieldId>,
     pub(crate) needs_coordinates: Vec<FieldId>,
+    /// Sparse fields, each with the one whose points it has.
+    pub(crate) shared_points: Vec<(FieldId, FieldId)>,
     pub(crate) uses_dt: bool,
+    options: gridlift_engine::Options,
     /// The time spent building it, until a run has reported that.
     pub(crate) unreported: std::sync::Mutex<f64>,
     precision: PhantomData<T>,
@@ -49,13 +52,15 @@ impl<T: Real> Operator<T> {
                 .ok_or_else(|| unknown("axis", name, axes.clone()))
         };
         let sources = program.sources().clone();
-        let engine = Engine::new(Arc::clone(&equations), T::TYPE, options.engine);
+        let engine = Engine::new(Arc::clone(&equations), T::TYPE, options.engine.clone());
         let mut operator = Self {
             engine: engine.map_err(|error| translate(&sources, &equations, error))?,
             lengths: options.lengths.iter().map(length).collect::<Result<_>>()?,
             watched: (0..equations.fields.len()).map(FieldId).collect(),
             needs_coordinates: equations.placed_points(),
+            shared_points: Vec::new(),
             uses_dt: equations.uses_dt(),
+            options: options.engine,
             unreported: clock.elapsed().as_secs_f64().into(),
             precision: PhantomData,
             equations: Arc::clone(&equations),
@@ -65,6 +70,37 @@ impl<T: Real> Operator<T> {
             operator.watched = names.iter().map(|name| operator.field(name)).collect::<Result<_>>()?;
         }
         Ok(operator)
+    }
+
+    /// An operator with the same settings for equations that were derived from this one's, in `seconds`.
+    pub(crate) fn derived(
+        &self,
+        equations: Equations,
+        mut shared_points: Vec<(FieldId, FieldId)>,
+        seconds: f64,
+    ) -> Result<Self> {
+        shared_points.extend(self.shared_points.iter().filter(|(_, owner)| !equations[*owner].local));
+        let owner = |points| shared_points.iter().find(|(own, _)| *own == points).map_or(points, |it| it.1);
+        let equations = Arc::new(equations);
+        let engine = Engine::new(Arc::clone(&equations), T::TYPE, self.options.clone());
+        Ok(Self {
+            sources: self.sources.clone(),
+            engine: engine.map_err(|error| self.translate(error))?,
+            lengths: self.lengths.clone(),
+            watched: self.watched.clone(),
+            needs_coordinates: equations.placed_points().into_iter().map(owner).collect(),
+            uses_dt: equations.uses_dt(),
+            options: self.options.clone(),
+            unreported: seconds.into(),
+            precision: PhantomData,
+            shared_points,
+            equations,
+        })
+    }
+
+    /// The time spent building and compiling that no run has reported yet.
+    pub(crate) fn take_unreported(&self) -> f64 {
+        std::mem::take(&mut *self.unreported.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
     }
 
     /// Runs the whole program, with the time loop over `steps`.
@@ -99,7 +135,7 @@ impl<T: Real> Operator<T> {
         self.engine.explain(&sizes.geometry, stage).map_err(|error| self.translate(error))
     }
 
-    fn by_field<'a>(&self, known: &[(&str, Extent<'a>)]) -> Result<Vec<(FieldId, Extent<'a>)>> {
+    pub(crate) fn by_field<'a>(&self, known: &[(&str, Extent<'a>)]) -> Result<Vec<(FieldId, Extent<'a>)>> {
         known.iter().map(|&(name, extent)| Ok((self.field(name)?, extent))).collect()
     }
 

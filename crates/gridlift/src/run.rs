@@ -1,7 +1,6 @@
 //! A run in stretches.
 
 use std::ops::{ControlFlow, Range};
-use std::sync::PoisonError;
 
 use gridlift_domain::{Values, levels_needed, too_few_levels};
 use gridlift_engine::{Arguments, Backend, Data};
@@ -9,7 +8,7 @@ use gridlift_lang::ir::{Direction, FieldId, Time};
 
 use crate::args::{Lent, kind_of};
 use crate::fields::{Levels, storage};
-use crate::{Args, Binding, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes, Stream};
+use crate::{Args, Binding, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes};
 
 /// Steps further from zero than this could overflow as levels.
 const FURTHEST_STEP: u64 = 1 << 62;
@@ -60,7 +59,7 @@ pub struct Run<'o, T: Real = f32> {
 }
 
 /// For each field, what is bound to it.
-type Slots<'s, 'a, T> = Vec<Option<&'s mut Lent<'a, T>>>;
+pub(crate) type Slots<'s, 'a, T> = Vec<Option<&'s mut Lent<'a, T>>>;
 
 impl<'o, T: Real> Run<'o, T> {
     pub(crate) fn start(
@@ -69,24 +68,16 @@ impl<'o, T: Real> Run<'o, T> {
         steps: Range<i64>,
         args: &mut Args<'_, T>,
     ) -> Result<Self> {
-        let equations = &*operator.equations;
-        if steps.start > steps.end || steps.start.unsigned_abs().max(steps.end.unsigned_abs()) > FURTHEST_STEP
-        {
-            let help =
-                format!("write the lower end first, also for `t.rev()`, and keep within ±{FURTHEST_STEP}");
-            return Err(Error::argument(format!("{steps:?} is not a range of steps")).with_help(help));
-        }
+        let mut run = Self::open(&sizes_for(operator, grid, args)?, steps, args)?;
+        run.run_before(args)?;
+        Ok(run)
+    }
+
+    /// A run that has not yet run the statements before the time loop.
+    pub(crate) fn open(sizes: &Sizes<'o, T>, steps: Range<i64>, args: &mut Args<'_, T>) -> Result<Self> {
+        let (operator, equations) = (sizes.operator, &*sizes.operator.equations);
+        let rows = rows_for(sizes, &steps, args)?;
         let mut slots = arrange(operator, &mut args.bindings)?;
-        let mut known = Vec::with_capacity(slots.len());
-        for (id, lent) in
-            slots.iter().enumerate().filter_map(|(id, slot)| Some((FieldId(id), slot.as_ref()?)))
-        {
-            known.extend(lent.array().map(|array| (id, Extent::Data(array.layout().shape()))));
-            known.extend(lent.coordinates().map(|array| (id, Extent::Coordinates(array.layout().shape()))));
-        }
-        let sizes = Sizes::infer(operator, grid, &known, None)?;
-        let rows = levels_needed(equations, &sizes.geometry, steps.clone(), &Given(&slots))
-            .map_err(|error| operator.translate(error))?;
         let mut engine = operator.engine.start(&sizes.geometry).map_err(|error| operator.translate(error))?;
         operator.watched.iter().for_each(|&field| engine.watch(field));
 
@@ -102,13 +93,21 @@ impl<'o, T: Real> Run<'o, T> {
                 None => {}
             }
         }
-        let earlier_compile_seconds =
-            std::mem::take(&mut *operator.unreported.lock().unwrap_or_else(PoisonError::into_inner));
-        let mut run = Self { operator, engine, steps, step, own, earlier_compile_seconds, lent_bytes: 0 };
-        if !equations.before.is_empty() {
-            run.call(args, |engine, arguments| engine.before(arguments, step))?;
+        let earlier_compile_seconds = operator.take_unreported();
+        Ok(Self { operator, engine, steps, step, own, earlier_compile_seconds, lent_bytes: 0 })
+    }
+
+    pub(crate) fn run_before(&mut self, args: &mut Args<'_, T>) -> Result<()> {
+        if self.operator.equations.before.is_empty() {
+            return Ok(());
         }
-        Ok(run)
+        let step = self.step;
+        self.call(args, |engine, arguments| engine.before(arguments, step))
+    }
+
+    /// Makes `step` the next, for fields that the caller has put back as they were then.
+    pub(crate) fn go_to(&mut self, step: i64) {
+        self.step = step;
     }
 
     /// Makes up to `count` of the remaining steps.
@@ -207,8 +206,11 @@ impl<'o, T: Real> Run<'o, T> {
             }
         }
 
-        let (data, coordinates) =
+        let (data, mut coordinates): (_, Vec<_>) =
             lent.iter_mut().map(|lent| lent.as_mut().map_or((Data::Local, None), Lent::data)).unzip();
+        for &(points, owner) in &operator.shared_points {
+            coordinates[points.0] = coordinates[owner.0];
+        }
         self.engine.stand_at(self.step);
         let outcome = part(&mut self.engine, &mut Arguments { data, coordinates, dt });
         self.step = self.engine.next_step();
@@ -222,8 +224,38 @@ impl<'o, T: Real> Run<'o, T> {
     }
 }
 
+/// The length of every axis, from `grid` and the fields.
+pub(crate) fn sizes_for<'o, T: Real>(
+    operator: &'o Operator<T>,
+    grid: &Grid,
+    args: &mut Args<'_, T>,
+) -> Result<Sizes<'o, T>> {
+    let slots = arrange(operator, &mut args.bindings)?;
+    let mut known = Vec::with_capacity(slots.len());
+    for (id, lent) in slots.iter().enumerate().filter_map(|(id, slot)| Some((FieldId(id), slot.as_ref()?))) {
+        known.extend(lent.array().map(|array| (id, Extent::Data(array.layout().shape()))));
+        known.extend(lent.coordinates().map(|array| (id, Extent::Coordinates(array.layout().shape()))));
+    }
+    Sizes::infer(operator, grid, &known, None)
+}
+
+/// For each field, how many saved levels or sparse rows the `steps` need.
+pub(crate) fn rows_for<T: Real>(
+    sizes: &Sizes<'_, T>,
+    steps: &Range<i64>,
+    args: &mut Args<'_, T>,
+) -> Result<Vec<usize>> {
+    if steps.start > steps.end || steps.start.unsigned_abs().max(steps.end.unsigned_abs()) > FURTHEST_STEP {
+        let help = format!("write the lower end first, also for `t.rev()`, and keep within ±{FURTHEST_STEP}");
+        return Err(Error::argument(format!("{steps:?} is not a range of steps")).with_help(help));
+    }
+    let slots = arrange(sizes.operator, &mut args.bindings)?;
+    levels_needed(&sizes.operator.equations, &sizes.geometry, steps.clone(), &Given(&slots))
+        .map_err(|error| sizes.operator.translate(error))
+}
+
 /// Sorts the bindings by field, and refuses those of the wrong kind and those that are missing.
-fn arrange<'s, 'a, T: Real>(
+pub(crate) fn arrange<'s, 'a, T: Real>(
     operator: &Operator<T>,
     bindings: &'s mut [(&str, Binding<'a, T>)],
 ) -> Result<Slots<'s, 'a, T>> {
@@ -280,8 +312,7 @@ fn provide_rows<T: Real>(
     if let Some((array, padding)) = growing {
         storage::lengthen(array, needed, || engine.halo(id), T::nearest(padding))?;
     }
-    let shape = lent.stream().map(Stream::shape).or(lent.array().map(|array| array.layout().shape()));
-    match shape.map_or(0, |shape| shape[0]) {
+    match lent.rows() {
         held if held < needed => {
             Err(operator.translate(too_few_levels(&operator.equations, id, needed, held)))
         }
@@ -290,15 +321,11 @@ fn provide_rows<T: Real>(
 }
 
 /// The scalars and tables that levels may be computed from.
-struct Given<'s, 'l, 'a, T: Real>(&'s Slots<'l, 'a, T>);
+pub(crate) struct Given<'s, 'l, 'a, T: Real>(pub &'s Slots<'l, 'a, T>);
 
 impl<T: Real> Values for Given<'_, '_, '_, T> {
     fn scalar(&self, field: FieldId) -> f64 {
-        match self.0[field.0].as_deref() {
-            Some(Lent::Number(value)) => *value,
-            Some(Lent::Scalar(value)) => **value,
-            _ => 0.0,
-        }
+        self.0[field.0].as_ref().and_then(|lent| lent.number()).unwrap_or(0.0)
     }
 
     fn table(&self, field: FieldId, at: &[i64]) -> i64 {

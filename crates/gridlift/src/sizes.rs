@@ -25,7 +25,7 @@ pub enum Extent<'a> {
 
 /// The length of every axis of an operator.
 pub struct Sizes<'o, T: Real> {
-    operator: &'o Operator<T>,
+    pub(crate) operator: &'o Operator<T>,
     pub(crate) geometry: Geometry,
 }
 
@@ -116,7 +116,7 @@ impl<'o, T: Real> Sizes<'o, T> {
         Ok(sizes)
     }
 
-    fn shape(&self, field: FieldId) -> Result<Vec<usize>> {
+    pub(crate) fn shape(&self, field: FieldId) -> Result<Vec<usize>> {
         self.geometry
             .shape(&self.operator.equations, field)
             .map_err(|mistake| self.operator.translate(mistake))
@@ -125,12 +125,17 @@ impl<'o, T: Real> Sizes<'o, T> {
     /// The field `name`, all zeros, with the halo that this operator needs, so that no run copies it.
     /// It has `rows` saved levels or sparse rows; or if none are given, as many as runs need.
     pub fn zeros(&self, name: &str, rows: Option<usize>) -> Result<Field<T>> {
+        let id = self.operator.field(name)?;
+        self.zeros_with_halo(id, rows, &self.halos()?[id.0])
+    }
+
+    /// The halo that the operator needs around each field.
+    pub(crate) fn halos(&self) -> Result<Vec<Vec<usize>>> {
         let run =
             self.operator.engine.start(&self.geometry).map_err(|error| self.operator.translate(error))?;
         *self.operator.unreported.lock().unwrap_or_else(std::sync::PoisonError::into_inner) +=
             run.report().compile_seconds;
-        let id = self.operator.field(name)?;
-        self.zeros_with_halo(id, rows, &run.halo(id))
+        Ok((0..self.operator.equations.fields.len()).map(|id| run.halo(FieldId(id))).collect())
     }
 
     /// The saved field `name`, with its levels in `store`: see [`TimeFunction::streamed`].

@@ -49,7 +49,8 @@ impl Reverser {
     /// Multiplies or divides the adjoints of `fields` by their scales, for the caller.
     fn convert_scaled(&mut self, fields: Vec<FieldId>, op: Binary) {
         for field in fields {
-            let (Some(&scale), Time::Circular { depth }) = (self.ledger.scales.get(&field), self.shapes.equations[field].time)
+            let (Some(&scale), Time::Circular { depth }) =
+                (self.ledger.scales.get(&field), self.shapes.equations[field].time)
             else {
                 continue;
             };
@@ -81,8 +82,14 @@ impl Reverser {
             let Some(adjoint) = self.ledger.adjoints[field.0] else { continue };
             let (fresh, last) = match self.shapes.equations[field].time {
                 Time::Circular { depth } => (Some(-(depth as i64)), self.adjoint_level(field, Some(1)).level),
-                Time::Constant if self.flow.is_private_to_step(field) && !self.ledger.is_named_adjoint(adjoint) => (None, None),
-                Time::Saved { .. } if self.flow.is_first_written_now(field) && !self.ledger.wrt.contains(&field) => {
+                Time::Constant
+                    if self.flow.is_private_to_step(field) && !self.ledger.is_named_adjoint(adjoint) =>
+                {
+                    (None, None)
+                }
+                Time::Saved { .. }
+                    if self.flow.is_first_written_now(field) && !self.ledger.wrt.contains(&field) =>
+                {
                     dropped.push((adjoint, None));
                     continue;
                 }
@@ -93,7 +100,8 @@ impl Reverser {
             dropped.push((adjoint, last));
         }
         self.nodes(nodes)?;
-        let is_dropped = |level: &Access| [level.level, None].iter().any(|&it| dropped.contains(&(level.field, it)));
+        let is_dropped =
+            |level: &Access| [level.level, None].iter().any(|&it| dropped.contains(&(level.field, it)));
         self.ledger.zeros.retain(|(level, _)| !is_dropped(level));
         Ok(())
     }
@@ -101,7 +109,8 @@ impl Reverser {
     /// The forward and backward statements that `work` makes, as a block of their own.
     fn apart(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<[Vec<Statement>; 2]> {
         use std::mem::{replace, take};
-        let (forward, backward, zeros) = (take(&mut self.forward), take(&mut self.backward), take(&mut self.ledger.zeros));
+        let (forward, backward, zeros) =
+            (take(&mut self.forward), take(&mut self.backward), take(&mut self.ledger.zeros));
         let kept = take(&mut self.tape.kept);
         work(self)?;
         self.settle_if(|_, _| true);
@@ -133,7 +142,13 @@ impl Reverser {
         self.settle_if(|_, level| touched.contains(&level.field));
     }
 
-    fn block(&mut self, context: &Context, control: &Control, body: &[Node], otherwise: &[Node]) -> Result<()> {
+    fn block(
+        &mut self,
+        context: &Context,
+        control: &Control,
+        body: &[Node],
+        otherwise: &[Node],
+    ) -> Result<()> {
         let depths = (self.shapes.sweeps.len(), self.tape.repeats.len());
         match *control {
             Control::Sweep { axis, range, .. } => {
@@ -157,14 +172,20 @@ impl Reverser {
         let back = match (control, repeat) {
             (&Control::Repeat { count, until }, Some(repeat)) if until.is_some() || repeat.axis.is_some() => {
                 let pass = self.exprs().read(repeat.counter.clone());
-                let passes = if until.is_some() { self.keep_whole_number(context, pass)? } else { self.exprs().add(Expr::Index(count)) };
+                let passes = if until.is_some() {
+                    self.keep_whole_number(context, pass)?
+                } else {
+                    self.exprs().add(Expr::Index(count))
+                };
                 let exprs = &mut self.shapes.equations.exprs;
                 let [zero, up, down] = [0.0, 1.0, -1.0].map(|number| exprs.constant(number));
-                let update = |context: &Context, how, value| context.assign(exprs, repeat.counter.clone(), how, value);
+                let update =
+                    |context: &Context, how, value| context.assign(exprs, repeat.counter.clone(), how, value);
                 body.push(update(&inside, Update::Add, up));
                 undo.splice(..0, repeat.axis.map(|_| update(&inside, Update::Add, down)));
                 self.backward.push(update(context, Update::Set, passes));
-                let forward = [vec![update(context, Update::Set, zero)], control.around(context, body, otherwise)];
+                let forward =
+                    [vec![update(context, Update::Set, zero)], control.around(context, body, otherwise)];
                 let count = exprs.term(Term::Scalar(repeat.counter.field));
                 self.push_forward(forward.concat());
                 Control::Repeat { count, until: None }
@@ -192,7 +213,12 @@ impl Reverser {
                 for copy in copies {
                     let value = self.exprs().read(copy.clone());
                     let kept = self.keep_whole_number(context, value)?;
-                    self.backward.push(context.assign(&self.shapes.equations.exprs, copy.clone(), Update::Set, kept));
+                    self.backward.push(context.assign(
+                        &self.shapes.equations.exprs,
+                        copy.clone(),
+                        Update::Set,
+                        kept,
+                    ));
                 }
                 Control::Pinned(Vec::new())
             }

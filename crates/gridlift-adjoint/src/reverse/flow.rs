@@ -46,10 +46,12 @@ impl Flow {
                     usages[write.target.field.0].writers[section as usize] += 1;
                     let old = (write.update == Update::Add).then(|| write.target.clone());
                     let read = reads(&shapes.equations.exprs, write.value).into_iter().chain(old);
-                    for (access, is_write) in read.map(|it| (it, false)).chain([(write.target.clone(), true)]) {
+                    for (access, is_write) in read.map(|it| (it, false)).chain([(write.target.clone(), true)])
+                    {
                         usages[access.field.0].is_used_outside |= section != Section::Step;
                         let certain = (is_write && matches!(node, Node::Write(_))).then_some(write);
-                        touches[access.field.0].extend((section == Section::Step).then_some((access, is_write, certain)));
+                        touches[access.field.0]
+                            .extend((section == Section::Step).then_some((access, is_write, certain)));
                     }
                 }
             }
@@ -62,14 +64,19 @@ impl Flow {
             };
             if time == Time::Constant {
                 let has_one_writer = local && usage.writers == [0, 1, 0];
-                usage.is_scratch = id >= declared || touches.first().is_some_and(|it| covers(it.2, has_one_writer));
+                usage.is_scratch =
+                    id >= declared || touches.first().is_some_and(|it| covers(it.2, has_one_writer));
             } else if let Time::Saved { .. } = time {
                 let covered: Vec<_> = touches.iter().map(|it| covers(it.2, false)).collect();
-                let offsets: Vec<_> = touches.iter().map(|it| (ahead(&shapes.equations, &it.0), it.1)).collect();
+                let offsets: Vec<_> =
+                    touches.iter().map(|it| (ahead(&shapes.equations, &it.0), it.1)).collect();
                 let mut written = offsets.iter().filter(|(_, is_write)| *is_write).map(|(offset, _)| *offset);
-                usage.front = written.next().flatten().filter(|&front| written.all(|other| other == Some(front)));
+                usage.front =
+                    written.next().flatten().filter(|&front| written.all(|other| other == Some(front)));
                 let is_settled = |(position, &(offset, is_write)): (usize, &(Option<i64>, bool))| {
-                    is_write || offset.is_some() && offset < usage.front || offset == usage.front && covered[..position].contains(&true)
+                    is_write
+                        || offset.is_some() && offset < usage.front
+                        || offset == usage.front && covered[..position].contains(&true)
                 };
                 usage.is_repeatable = usage.front.is_some() && offsets.iter().enumerate().all(is_settled);
             }
@@ -105,7 +112,8 @@ impl Flow {
     /// Whether what a statement of `section` reads at `access` is gone when the program ends.
     pub fn is_lost(&self, equations: &Equations, section: Section, access: &Access) -> bool {
         let Some(usage) = self.0.get(access.field.0) else { return false };
-        let is_behind = section == Section::Step && ahead(equations, access).is_some_and(|it| Some(it) < usage.front);
+        let is_behind =
+            section == Section::Step && ahead(equations, access).is_some_and(|it| Some(it) < usage.front);
         let later = if is_behind { Section::After } else { section };
         matches!(equations[access.field].time, Time::Circular { .. })
             || usage.writers[later as usize..].iter().any(|&count| count > 0)

@@ -30,11 +30,14 @@ impl Reverser {
     pub(super) fn gather(&mut self, write: &Write, seed: &Seed, reads: &[Access]) -> Result<Vec<Access>> {
         let axes = write.axes();
         let follows = |read: &&Access| {
-            read.at.len() == axes.len() && (0..axes.len()).all(|position| self.shapes.shift(read, position).is_some())
+            read.at.len() == axes.len()
+                && (0..axes.len()).all(|position| self.shapes.shift(read, position).is_some())
         };
         let followers: Vec<_> = reads.iter().filter(follows).collect();
-        let levels: Vec<_> = followers.iter().filter(|read| self.is_shifted(read)).map(|it| (it.field, it.level)).collect();
-        let gathered: Vec<_> = followers.into_iter().filter(|it| levels.contains(&(it.field, it.level))).cloned().collect();
+        let levels: Vec<_> =
+            followers.iter().filter(|read| self.is_shifted(read)).map(|it| (it.field, it.level)).collect();
+        let gathered: Vec<_> =
+            followers.into_iter().filter(|it| levels.contains(&(it.field, it.level))).cloned().collect();
         if gathered.is_empty() || !self.is_stencil(write) {
             return Ok(Vec::new());
         }
@@ -42,7 +45,8 @@ impl Reverser {
         let wrapped: Vec<_> = axes.iter().copied().filter(|&axis| self.wraps(write, seed, axis)).collect();
         let value = self.masked_seed(write, seed, &wrapped);
         let exprs = self.exprs();
-        let roots: Vec<_> = seed.roots.iter().map(|&(root, weight)| (root, exprs.times(weight, value))).collect();
+        let roots: Vec<_> =
+            seed.roots.iter().map(|&(root, weight)| (root, exprs.times(weight, value))).collect();
         let families = Families::new(exprs, roots.iter().map(|(root, _)| *root));
         let mut sums = pull_back(exprs, &roots, &families, |read| gathered.contains(read));
         sums.sort_by_key(|(read, _)| self.shapes.may_meet(read, &write.target));
@@ -78,7 +82,8 @@ impl Reverser {
         let can_move = |id| match exprs[id] {
             Expr::Read(ref access) => is_near(access, FURTHEST),
             Expr::Index(index) => {
-                let is_linear = !terms(exprs, [index]).iter().any(|term| matches!(term, Term::Op(..) | Term::Table(_)));
+                let is_linear =
+                    !terms(exprs, [index]).iter().any(|term| matches!(term, Term::Op(..) | Term::Table(_)));
                 is_fixed(index) || is_linear && exprs[index].constant.unsigned_abs() < 1 << 32
             }
             _ => true,
@@ -100,7 +105,9 @@ impl Reverser {
     /// The field's axis that follows the counter of `axis`, if one does.
     fn following(&self, access: &Access, axis: AxisId) -> Option<FieldAxis> {
         let axes = self.shapes.equations[access.field].axes.iter().enumerate();
-        axes.filter(|&(position, _)| self.shapes.shift(access, position).is_some()).map(|(_, along)| *along).find(|it| it.axis == axis)
+        axes.filter(|&(position, _)| self.shapes.shift(access, position).is_some())
+            .map(|(_, along)| *along)
+            .find(|it| it.axis == axis)
     }
 
     /// Whether the whole statement is periodic along `axis`, so that its transpose is too.
@@ -122,11 +129,14 @@ impl Reverser {
         let mut value = self.seed_value(seed);
         for axis in write.axes().into_iter().filter(|axis| !wrapped.contains(axis)) {
             let (bounds, is_exact) = self.shapes.bounds(&write.context, axis);
-            let along = self.following(&seed.entry, axis).filter(|along| !is_periodic(self.shapes.rules_of(along)));
-            let ends_by_itself = seed.scale.is_none() && along.is_some_and(|along| self.shapes.extent(&along) == bounds);
+            let along =
+                self.following(&seed.entry, axis).filter(|along| !is_periodic(self.shapes.rules_of(along)));
+            let ends_by_itself =
+                seed.scale.is_none() && along.is_some_and(|along| self.shapes.extent(&along) == bounds);
             let exprs = self.exprs();
             let known = IndexRange { start: exprs.integer(bounds.start), end: exprs.integer(bounds.end) };
-            let unknown = write.context.ranges.iter().filter(|(own, _)| *own == axis && !is_exact).map(|it| it.1);
+            let unknown =
+                write.context.ranges.iter().filter(|(own, _)| *own == axis && !is_exact).map(|it| it.1);
             for range in unknown.chain((!ends_by_itself).then_some(known)) {
                 let counter = exprs.counter(axis);
                 let inside = exprs.is_within(counter, range.start, range.end);
@@ -137,9 +147,16 @@ impl Reverser {
     }
 
     /// The parts of the level of `read` that the statement reaches with these `shifts`, axis by axis.
-    fn pieces(&mut self, write: &Write, read: &Access, shifts: &[Shift], wrapped: &[AxisId]) -> Vec<Vec<Piece>> {
+    fn pieces(
+        &mut self,
+        write: &Write,
+        read: &Access,
+        shifts: &[Shift],
+        wrapped: &[AxisId],
+    ) -> Vec<Vec<Piece>> {
         let axes = self.shapes.equations[read.field].axes.clone();
-        let bounds: Vec<_> = axes.iter().map(|along| self.shapes.bounds(&write.context, along.axis).0).collect();
+        let bounds: Vec<_> =
+            axes.iter().map(|along| self.shapes.bounds(&write.context, along.axis).0).collect();
         let mut along_each = Vec::new();
         for (along, bounds) in axes.iter().zip(&bounds) {
             let (len, stored) = (self.shapes.whole(along.axis).end, self.shapes.extent(along));
@@ -148,10 +165,12 @@ impl Reverser {
                 true => 0..len,
                 false => bounds.start + own().min().unwrap_or(0)..bounds.end + own().max().unwrap_or(0),
             };
-            let ghosts = (reach.start..reach.end.min(0)).chain(len.max(reach.start)..reach.end).filter_map(|index| {
-                let (entry, negated) = fold(along, len, index).filter(|(entry, _)| stored.contains(entry))?;
-                Some(Piece::Ghost { index, entry, negated })
-            });
+            let ghosts =
+                (reach.start..reach.end.min(0)).chain(len.max(reach.start)..reach.end).filter_map(|index| {
+                    let (entry, negated) =
+                        fold(along, len, index).filter(|(entry, _)| stored.contains(entry))?;
+                    Some(Piece::Ghost { index, entry, negated })
+                });
             // The sum is zero in the rest, which costs less to compute than to clear if there is little of it.
             let is_most = 2 * (reach.end - reach.start) > stored.end - stored.start;
             let inside = if is_most { stored.clone() } else { intersection(&reach, &stored) };
@@ -186,7 +205,8 @@ impl Reverser {
         if !fixed.is_empty() {
             value = self.without_outside_seeds(value);
         }
-        let (value, context) = (self.exprs().scaled(sign, value), self.shapes.within(&write.context.unbounded(None), ranges));
+        let (value, context) =
+            (self.exprs().scaled(sign, value), self.shapes.within(&write.context.unbounded(None), ranges));
         self.deposit(&context, &target, value);
     }
 
@@ -195,10 +215,11 @@ impl Reverser {
         let (equations, exprs) = (&self.shapes.equations, &self.shapes.equations.exprs);
         let is_outside = |read: &Access| {
             let is_seed = read.field.0 >= self.flow.fields() && !self.tape.fields.contains(&read.field);
-            is_seed && equations[read.field].axes.iter().zip(&read.at).any(|(along, &index)| {
-                exprs[index].as_constant().is_some_and(|at| !self.shapes.whole(along.axis).contains(&at))
-                    && !is_periodic(self.shapes.rules_of(along))
-            })
+            is_seed
+                && equations[read.field].axes.iter().zip(&read.at).any(|(along, &index)| {
+                    exprs[index].as_constant().is_some_and(|at| !self.shapes.whole(along.axis).contains(&at))
+                        && !is_periodic(self.shapes.rules_of(along))
+                })
         };
         let outside: Vec<_> = reads(exprs, value).into_iter().filter(is_outside).collect();
         self.exprs().rewrite(value, |exprs, node| match node {

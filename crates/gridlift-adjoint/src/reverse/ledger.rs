@@ -37,7 +37,8 @@ impl Ledger {
             }
             adjoint
         };
-        let adjoints = active.iter().enumerate().map(|(id, active)| active.then(|| declare(FieldId(id)))).collect();
+        let adjoints =
+            active.iter().enumerate().map(|(id, active)| active.then(|| declare(FieldId(id)))).collect();
         Self { adjoints, of: of.to_vec(), wrt: wrt.to_vec(), scales: FxHashMap::default(), zeros: Vec::new() }
     }
 
@@ -65,7 +66,9 @@ impl Shapes {
             return None;
         }
         let axes = self.equations[target.field].axes.clone();
-        axes.iter().map(|along| Some(self.bounds(context, along.axis)).filter(|it| it.1).map(|it| it.0)).collect()
+        axes.iter()
+            .map(|along| Some(self.bounds(context, along.axis)).filter(|it| it.1).map(|it| it.0))
+            .collect()
     }
 
     /// `context` over this region of a field, whatever its ranges were.
@@ -77,7 +80,8 @@ impl Shapes {
     /// Whether two accesses may be to one level of one field.
     pub(super) fn may_meet(&self, a: &Access, b: &Access) -> bool {
         let exprs = &self.equations.exprs;
-        a.field == b.field && !a.level.zip(b.level).is_some_and(|(a, b)| a != b && exprs[a].terms == exprs[b].terms)
+        a.field == b.field
+            && !a.level.zip(b.level).is_some_and(|(a, b)| a != b && exprs[a].terms == exprs[b].terms)
     }
 
     /// Whether `index` is the counter of the axis at `position` plus a constant, and that constant.
@@ -96,7 +100,11 @@ impl Reverser {
     pub(super) fn adjoint_of(&mut self, access: &Access) -> Access {
         let lead = lead(&self.shapes.equations, access.field);
         let field = self.ledger.adjoints[access.field.0].expect("the field is active");
-        Access { field, level: access.level.map(|level| self.exprs().offset(level, lead)), at: access.at.clone() }
+        Access {
+            field,
+            level: access.level.map(|level| self.exprs().offset(level, lead)),
+            at: access.at.clone(),
+        }
     }
 
     /// What turns the number held for an entry's adjoint into that adjoint, unless it is one.
@@ -126,7 +134,8 @@ impl Reverser {
         if self.exprs().as_constant(value) == Some(0.0) {
             return;
         }
-        let replaces = self.is_zero(&target) && self.shapes.region(context, &target) == Some(self.shapes.stored(target.field));
+        let replaces = self.is_zero(&target)
+            && self.shapes.region(context, &target) == Some(self.shapes.stored(target.field));
         if replaces {
             self.take_zeros(&target);
         }
@@ -158,7 +167,8 @@ impl Reverser {
     }
 
     pub(super) fn settle_if(&mut self, is_due: impl Fn(&Shapes, &Access) -> bool) {
-        let due: Vec<_> = self.ledger.zeros.extract_if(.., |(level, _)| is_due(&self.shapes, level)).collect();
+        let due: Vec<_> =
+            self.ledger.zeros.extract_if(.., |(level, _)| is_due(&self.shapes, level)).collect();
         for (level, region) in due {
             let place = Context { span: self.shapes.equations[level.field].span, ..Context::default() };
             let (context, zero) = (self.shapes.over(&place, level.field, region), self.exprs().constant(0.0));

@@ -19,8 +19,8 @@ mod write;
 use std::ops::Range;
 
 use gridlift_lang::ir::{
-    AxisId, AxisKind, Direction, Equations, FieldAxis, FieldId, FieldKind, IndexId, IndexRange, Rule, Statement,
-    Term, Time, TimeLoop,
+    AxisId, AxisKind, Direction, Equations, FieldAxis, FieldId, FieldKind, IndexId, IndexRange, Rule,
+    Statement, Term, Time, TimeLoop,
 };
 
 use self::flow::{Flow, Section};
@@ -75,14 +75,16 @@ fn lead(equations: &Equations, field: FieldId) -> i64 {
 pub fn reverse(equations: &Equations, lengths: &[usize], of: &[FieldId], wrt: &[FieldId]) -> Result<Adjoint> {
     let declared = equations.fields.len();
     let Normal { equations, active, sections } = Normal::new(equations, active(equations, wrt, Some(of))?)?;
-    let mut shapes = Shapes { equations, lengths: lengths.iter().map(|&len| len as i64).collect(), sweeps: Vec::new() };
+    let mut shapes =
+        Shapes { equations, lengths: lengths.iter().map(|&len| len as i64).collect(), sweeps: Vec::new() };
     let flow = Flow::new(&mut shapes, &sections, declared);
     let ledger = Ledger::new(&mut shapes.equations, &active, [of, wrt]);
     let tape = Tape::new(&mut shapes.equations);
     let (forward, backward) = Default::default();
     let mut this = Reverser { shapes, flow, ledger, tape, section: Section::Step, forward, backward };
     this.choose_scales(&sections[Section::Step as usize]);
-    let [before, step, after] = Section::ALL.map(|section| this.section(section, &sections[section as usize]));
+    let [before, step, after] =
+        Section::ALL.map(|section| this.section(section, &sections[section as usize]));
     Ok(this.assemble([before?, step?, after?], declared))
 }
 
@@ -120,7 +122,11 @@ impl Shapes {
         (range, is_exact && swept.is_none())
     }
 
-    fn narrowed(&mut self, mut range: Range<i64>, by: impl IntoIterator<Item = IndexRange>) -> (Range<i64>, bool) {
+    fn narrowed(
+        &mut self,
+        mut range: Range<i64>,
+        by: impl IntoIterator<Item = IndexRange>,
+    ) -> (Range<i64>, bool) {
         let mut is_exact = true;
         for IndexRange { start, end } in by {
             let (start, end) = (self.known(start), self.known(end));
@@ -131,7 +137,11 @@ impl Shapes {
     }
 
     /// `context`, further restricted to these ranges.
-    fn within(&mut self, context: &Context, ranges: impl IntoIterator<Item = (AxisId, Range<i64>)>) -> Context {
+    fn within(
+        &mut self,
+        context: &Context,
+        ranges: impl IntoIterator<Item = (AxisId, Range<i64>)>,
+    ) -> Context {
         let mut context = context.clone();
         for (axis, range) in ranges {
             if range != self.whole(axis) {
@@ -192,9 +202,11 @@ impl Reverser {
     fn assemble(self, sections: [[Vec<Statement>; 2]; 3], declared: usize) -> Adjoint {
         let [[before, undo_before], [step, undo_step], [after, undo_after]] = sections;
         let (mut forward, mut backward) = (self.shapes.equations.clone(), self.shapes.equations.clone());
-        (forward.before, forward.after, backward.before, backward.after) = (before, after, undo_after, undo_before);
+        (forward.before, forward.after, backward.before, backward.after) =
+            (before, after, undo_after, undo_before);
         if let Some(time_loop) = &mut forward.time_loop {
-            let direction = if time_loop.direction == Direction::Up { Direction::Down } else { Direction::Up };
+            let direction =
+                if time_loop.direction == Direction::Up { Direction::Down } else { Direction::Up };
             (time_loop.body, backward.time_loop) = (step, Some(TimeLoop { direction, body: undo_step }));
         }
         forward.survey();
@@ -222,7 +234,8 @@ impl Reverser {
 
         let Tape { fields: tapes, rows, axes: passes, .. } = self.tape;
         let feeds_tapes = feeding(&forward, &tapes);
-        let changed = (0..self.flow.fields()).map(FieldId).filter(|&id| !forward[id].local && self.flow.changes(id));
+        let changed =
+            (0..self.flow.fields()).map(FieldId).filter(|&id| !forward[id].local && self.flow.changes(id));
         let (state, spoiled) = changed.partition(|&id| feeds_tapes[id.0] && !self.flow.is_scratch(id));
         Adjoint { forward, backward, adjoints: self.ledger.adjoints, tapes, rows, passes, state, spoiled }
     }
@@ -231,7 +244,9 @@ impl Reverser {
 /// For each field, whether the `tapes` may depend on it. A `Scalar` may steer the steps, and NaN in a
 /// circular field may stop them.
 fn feeding(forward: &Equations, tapes: &[FieldId]) -> Vec<bool> {
-    let steers = |&id: &FieldId| forward[id].kind == FieldKind::Scalar || matches!(forward[id].time, Time::Circular { .. });
+    let steers = |&id: &FieldId| {
+        forward[id].kind == FieldKind::Scalar || matches!(forward[id].time, Time::Circular { .. })
+    };
     let starts = (0..forward.fields.len()).map(FieldId).filter(steers).chain(tapes.iter().copied());
     let needs = forward.statements().filter_map(write_of).flat_map(|(target, value)| {
         reads(&forward.exprs, value).into_iter().map(|read| (target.field, read.field))

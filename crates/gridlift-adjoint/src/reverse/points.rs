@@ -3,7 +3,9 @@
 
 use gridlift_domain::fold;
 use gridlift_lang::Diagnostic;
-use gridlift_lang::ir::{Access, AxisId, ExprId, FieldAxis, FieldKind, IndexId, Landing, Rule, StatementKind};
+use gridlift_lang::ir::{
+    Access, AxisId, ExprId, FieldAxis, FieldKind, IndexId, Landing, Rule, StatementKind,
+};
 
 use super::{Reverser, combinations};
 use crate::Result;
@@ -18,30 +20,41 @@ impl Reverser {
         for (position, along) in self.shapes.equations[read.field].axes.clone().into_iter().enumerate() {
             let follows_entries = axes_of(self.exprs(), [read.at[position]]).iter().any(|axis| axis.0 < rank);
             match self.shapes.shift(&read, position) {
-                _ if !follows_entries => value = self.bring_inside(&mut context, &mut target, position, value),
+                _ if !follows_entries => {
+                    value = self.bring_inside(&mut context, &mut target, position, value)
+                }
                 Some(shift) if shift.unsigned_abs() < 1 << 32 => {
                     moves[along.axis.0] = Some((along, shift));
                     target.at[position] = self.exprs().counter(along.axis);
                 }
                 _ => {
                     let name = &self.shapes.equations[read.field].name;
-                    let message = format!("this cannot be differentiated: its points read `{name}` at an index that is no shift");
-                    return Err(Diagnostic::new(context.span, message).help("assign those entries to a `Function` first"));
+                    let message = format!(
+                        "this cannot be differentiated: its points read `{name}` at an index that is no shift"
+                    );
+                    return Err(Diagnostic::new(context.span, message)
+                        .help("assign those entries to a `Function` first"));
                 }
             }
         }
         let (adjoint, varying) = (self.adjoint_of(&target), axes_in(self.exprs(), value));
         self.settle(&adjoint);
-        let ways = moves.into_iter().enumerate().map(|(axis, moved)| {
-            self.landings(write, AxisId(axis), moved, varying.contains(&AxisId(axis)))
-        });
+        let ways = moves
+            .into_iter()
+            .enumerate()
+            .map(|(axis, moved)| self.landings(write, AxisId(axis), moved, varying.contains(&AxisId(axis))));
         for way in combinations(&ways.collect::<Vec<_>>()) {
             let (landings, entry): (Vec<_>, Vec<_>) = way.into_iter().unzip();
             let entry: Vec<_> = (0..rank).map(|axis| free(AxisId(axis))).zip(entry).collect();
             let value = self.exprs().with(value, &entry);
             if self.exprs().as_constant(value) != Some(0.0) {
                 let (value, points) = (self.as_held(&target, value), points_of(write));
-                self.backward.push(context.statement(StatementKind::Inject { target: adjoint.clone(), points, value, landings }));
+                self.backward.push(context.statement(StatementKind::Inject {
+                    target: adjoint.clone(),
+                    points,
+                    value,
+                    landings,
+                }));
             }
         }
         Ok(())
@@ -50,15 +63,24 @@ impl Reverser {
     /// The ways in which entries reach a read's stored ones along `axis`, each with the entry's index.
     ///
     /// An injection knows only where an entry lands. So if the value `varies`, each that is folded has its own way.
-    fn landings(&mut self, write: &Write, axis: AxisId, moved: Option<(FieldAxis, i64)>, varies: bool) -> Vec<(Landing, IndexId)> {
+    fn landings(
+        &mut self,
+        write: &Write,
+        axis: AxisId,
+        moved: Option<(FieldAxis, i64)>,
+        varies: bool,
+    ) -> Vec<(Landing, IndexId)> {
         let equations = &self.shapes.equations;
         let through = equations[write.target.field].axes.iter().find(|along| along.axis == axis).copied();
         let staggered = match &write.domain {
             Domain::Sample(staggered) => staggered[axis.0],
             _ => through.is_some_and(|along| along.staggered),
         };
-        let FieldKind::Sparse(interpolation) = equations[points_of(write)].kind else { unreachable!("points are sparse") };
-        let outside = if through.is_some() { 0 } else { interpolation.radius() as i64 - i64::from(!staggered) };
+        let FieldKind::Sparse(interpolation) = equations[points_of(write)].kind else {
+            unreachable!("points are sparse")
+        };
+        let outside =
+            if through.is_some() { 0 } else { interpolation.radius() as i64 - i64::from(!staggered) };
         let len = self.shapes.whole(axis).end;
 
         // A read that lacks the axis is the same from every entry, so any stored one stands for it.
@@ -66,11 +88,15 @@ impl Reverser {
         let (onto, shift) = moved.unwrap_or((anywhere, 0));
         let all = Landing { staggered, through, within: i64::MIN..i64::MAX, shift, onto };
         let (entries, inside) = (-outside..len + outside, -shift..len - shift);
-        let ghosts = (entries.start..inside.start.min(entries.end)).chain(inside.end.max(entries.start)..entries.end);
+        let ghosts =
+            (entries.start..inside.start.min(entries.end)).chain(inside.end.max(entries.start)..entries.end);
         let ghosts = ghosts.filter(|index| varies && fold(&onto, len, index + shift).is_some());
         let exprs = self.exprs();
-        let mut ways: Vec<_> = ghosts.map(|index| (Landing { within: index..index + 1, ..all.clone() }, exprs.integer(index))).collect();
-        let (within, counter) = (if ways.is_empty() { all.within.clone() } else { inside }, exprs.counter(axis));
+        let mut ways: Vec<_> = ghosts
+            .map(|index| (Landing { within: index..index + 1, ..all.clone() }, exprs.integer(index)))
+            .collect();
+        let (within, counter) =
+            (if ways.is_empty() { all.within.clone() } else { inside }, exprs.counter(axis));
         ways.insert(0, (Landing { within, ..all }, exprs.offset(counter, -shift)));
         ways
     }

@@ -35,7 +35,8 @@ impl Families {
                 node => node.map_operands(|operand| families.0[&operand].0),
             };
             let inner: Vec<_> = node.operands().iter().map(|operand| anchors[operand]).collect();
-            let anchor = std::array::from_fn(|axis| inner.iter().fold(anchor[axis], |first, it| first.or(it[axis])));
+            let anchor =
+                std::array::from_fn(|axis| inner.iter().fold(anchor[axis], |first, it| first.or(it[axis])));
             let from = |own: [Option<i64>; 4], other: [Option<i64>; 4]| -> Shift {
                 std::array::from_fn(|axis| own[axis].zip(other[axis]).map_or(0, |(own, other)| own - other))
             };
@@ -90,12 +91,15 @@ pub(super) fn pull_back(
         give(exprs, &mut adjoints, root, adjoint, false);
     }
     for id in nodes.into_iter().rev() {
-        let (Some((adjoint, is_optional)), node) = (adjoints.remove(&id), exprs[id].clone()) else { continue };
+        let (Some((adjoint, is_optional)), node) = (adjoints.remove(&id), exprs[id].clone()) else {
+            continue;
+        };
         if let Expr::Read(access) = &node {
             found.push((access.clone(), adjoint));
         }
         for (position, operand) in smooth_operands(&node).into_iter().filter(|(_, it)| leads.contains(it)) {
-            let (mut term, slope) = (through(exprs, id, position, adjoint), through(exprs, id, position, one));
+            let (mut term, slope) =
+                (through(exprs, id, position, adjoint), through(exprs, id, position, one));
             // Where the forward program ignored this node, or never went, its slope may be NaN.
             let is_risky = match exprs.as_constant(slope) {
                 Some(slope) => !slope.is_finite(),
@@ -117,11 +121,18 @@ pub(super) fn is_singular(exprs: &Exprs, value: ExprId) -> bool {
         let (varies, is_singular) = match exprs[id] {
             Expr::Read(ref access) => (!access.at.is_empty(), false),
             Expr::Index(_) => (true, false),
-            Expr::Binary(Binary::Pow, a, b) if exprs.as_constant(b).is_some_and(|it| it >= 0.0 && it.fract() == 0.0) => {
+            Expr::Binary(Binary::Pow, a, b)
+                if exprs.as_constant(b).is_some_and(|it| it >= 0.0 && it.fract() == 0.0) =>
+            {
                 (varying.contains(&a), false)
             }
-            Expr::Unary(Unary::Sqrt | Unary::Log, a) | Expr::Binary(Binary::Div | Binary::Rem, _, a) | Expr::Binary(Binary::Pow, a, _)
-                if varying.contains(&a) => (true, true),
+            Expr::Unary(Unary::Sqrt | Unary::Log, a)
+            | Expr::Binary(Binary::Div | Binary::Rem, _, a)
+            | Expr::Binary(Binary::Pow, a, _)
+                if varying.contains(&a) =>
+            {
+                (true, true)
+            }
             ref node => (node.operands().iter().any(|operand| varying.contains(operand)), false),
         };
         varying.extend(varies.then_some(id));

@@ -25,7 +25,13 @@ impl Reverser {
     }
 
     /// Makes one index of `read` that of the stored entry, and gives `value` with that entry's weight.
-    pub(super) fn bring_inside(&mut self, context: &mut Context, read: &mut Access, position: usize, value: ExprId) -> ExprId {
+    pub(super) fn bring_inside(
+        &mut self,
+        context: &mut Context,
+        read: &mut Access,
+        position: usize,
+        value: ExprId,
+    ) -> ExprId {
         let (along, index) = (self.shapes.equations[read.field].axes[position], read.at[position]);
         let (len, stored) = (self.shapes.whole(along.axis).end, self.shapes.extent(&along));
         let is_checked = self.shapes.equations[along.axis].kind != AxisKind::Grid
@@ -37,11 +43,16 @@ impl Reverser {
         if let Some(index) = self.shapes.known(index) {
             let entry = fold(&along, len, index).filter(|(entry, _)| stored.contains(entry));
             read.at[position] = self.exprs().integer(entry.map_or(stored.start, |(entry, _)| entry));
-            return self.exprs().scaled(entry.map_or(0.0, |(_, negated)| if negated { -1.0 } else { 1.0 }), value);
+            return self
+                .exprs()
+                .scaled(entry.map_or(0.0, |(_, negated)| if negated { -1.0 } else { 1.0 }), value);
         }
         if let Some((var, shift)) = self.exprs()[index].as_shift() {
             let bounds = self.shapes.bounds(context, var.axis).0;
-            let inside = intersection(&bounds, &(stored.start.saturating_sub(shift)..stored.end.saturating_sub(shift)));
+            let inside = intersection(
+                &bounds,
+                &(stored.start.saturating_sub(shift)..stored.end.saturating_sub(shift)),
+            );
             let is_dropped = |side: usize| matches!(along.rules[side], None | Some(Rule::Zero));
             let sides = [bounds.start.saturating_add(shift) >= 0, bounds.end.saturating_add(shift) <= len];
             if (0..2).all(|side| sides[side] || is_dropped(side)) {
@@ -85,7 +96,13 @@ fn negated_if(exprs: &mut Exprs, flag: IndexId, value: ExprId) -> ExprId {
 }
 
 /// What [`fold`] does, as index arithmetic. An index that reads zero stays outside.
-fn folded(exprs: &mut Exprs, along: &FieldAxis, len: i64, mut index: IndexId, mut value: ExprId) -> (IndexId, ExprId) {
+fn folded(
+    exprs: &mut Exprs,
+    along: &FieldAxis,
+    len: i64,
+    mut index: IndexId,
+    mut value: ExprId,
+) -> (IndexId, ExprId) {
     let is_mirror = along.rules.map(|rule| matches!(rule, Some(Rule::Even | Rule::Odd)));
     // How far beyond the first entry outside the index lies, below the grid and above it.
     let beyond = |exprs: &mut Exprs, index| [affine(exprs, -1, -1, index), affine(exprs, -len, 1, index)];

@@ -71,7 +71,8 @@ impl Reverser {
     /// Before a write, what was kept of its target is of no use.
     pub(super) fn forget_tapes_of(&mut self, target: &Access) {
         let shapes = &self.shapes;
-        let is_stale = |value| reads(&shapes.equations.exprs, value).iter().any(|read| shapes.may_meet(read, target));
+        let is_stale =
+            |value| reads(&shapes.equations.exprs, value).iter().any(|read| shapes.may_meet(read, target));
         self.tape.kept.retain(|(Key(value, ..), _)| !is_stale(*value));
     }
 
@@ -89,7 +90,9 @@ impl Reverser {
                 Some(_) if keeps_levels => self.keep_levels(context, *value)?,
                 Some(core) => {
                     let kept = self.keep(context, core)?;
-                    self.exprs().rewrite(*value, |exprs, node| Some(exprs.add(node)).filter(|&id| id != core).unwrap_or(kept))
+                    self.exprs().rewrite(*value, |exprs, node| {
+                        Some(exprs.add(node)).filter(|&id| id != core).unwrap_or(kept)
+                    })
                 }
                 None => *value,
             };
@@ -98,7 +101,9 @@ impl Reverser {
     }
 
     fn count_new(&self, keys: &[Key]) -> usize {
-        (0..keys.len()).filter(|&at| !keys[..at].contains(&keys[at]) && self.tape.find(&keys[at]).is_none()).count()
+        (0..keys.len())
+            .filter(|&at| !keys[..at].contains(&keys[at]) && self.tape.find(&keys[at]).is_none())
+            .count()
     }
 
     /// What is left of `value` without the factors and terms that can be computed again.
@@ -109,7 +114,11 @@ impl Reverser {
             value = match self.shapes.equations.exprs[value] {
                 Expr::Unary(Neg, a) => a,
                 Expr::Binary(Binary::Mul | Binary::Add | Binary::Sub, a, b) if !self.is_lost(a) => b,
-                Expr::Binary(Binary::Mul | Binary::Add | Binary::Sub | Binary::Div, a, b) if !self.is_lost(b) => a,
+                Expr::Binary(Binary::Mul | Binary::Add | Binary::Sub | Binary::Div, a, b)
+                    if !self.is_lost(b) =>
+                {
+                    a
+                }
                 _ => return Some(value),
             };
         }
@@ -118,7 +127,8 @@ impl Reverser {
     /// Keeps `value` as it is at each point of the statement at hand.
     pub(super) fn keep(&mut self, context: &Context, value: ExprId) -> Result<ExprId> {
         let axes = axes_in(self.exprs(), value);
-        let axes = axes.into_iter().map(|axis| FieldAxis { axis, staggered: false, rules: [None; 2], window: None });
+        let axes =
+            axes.into_iter().map(|axis| FieldAxis { axis, staggered: false, rules: [None; 2], window: None });
         let tape = self.record(context, key_of(context, value), axes.collect())?;
         Ok(self.exprs().read(tape))
     }
@@ -143,11 +153,16 @@ impl Reverser {
         let mut copies = FxHashMap::default();
         for read in self.lost_reads(value) {
             let axes = self.shapes.equations[read.field].axes.clone();
-            let is_other_pass = |at: usize| context.swept.contains(&axes[at].axis) && self.shapes.shift(&read, at) != Some(0);
+            let is_other_pass =
+                |at: usize| context.swept.contains(&axes[at].axis) && self.shapes.shift(&read, at) != Some(0);
             if (0..axes.len()).any(is_other_pass) {
                 let name = &self.shapes.equations[read.field].name;
-                let message = format!("this cannot be differentiated: its points read `{name}` in another pass of the sweep");
-                return Err(Diagnostic::new(context.span, message).help("assign those entries to a `Function` first"));
+                let message = format!(
+                    "this cannot be differentiated: its points read `{name}` in another pass of the sweep"
+                );
+                return Err(
+                    Diagnostic::new(context.span, message).help("assign those entries to a `Function` first")
+                );
             }
             let (key, whole) = (self.level_key(context, &read), self.shapes.stored(read.field));
             let everywhere = self.shapes.over(context, read.field, whole);
@@ -167,20 +182,24 @@ impl Reverser {
         if let Some(known) = self.tape.find(&key) {
             return Ok(known);
         }
-        let passes = (0..self.tape.repeats.len()).map(|depth| self.pass_axis(depth)).collect::<Result<Vec<_>>>()?;
+        let passes =
+            (0..self.tape.repeats.len()).map(|depth| self.pass_axis(depth)).collect::<Result<Vec<_>>>()?;
         let swept = context.swept.iter().copied().filter(|&axis| axes.iter().all(|along| along.axis != axis));
-        let all: Vec<_> = passes.into_iter().chain(swept).chain(axes.iter().map(|along| along.axis)).collect();
+        let all: Vec<_> =
+            passes.into_iter().chain(swept).chain(axes.iter().map(|along| along.axis)).collect();
         let equations = &mut self.shapes.equations;
         let mut tape = equations.temporary("", context.span, &all);
         for (index, repeat) in tape.at.iter_mut().zip(&self.tape.repeats) {
             *index = equations.exprs.term(Term::Scalar(repeat.counter.field));
         }
         let field = &mut equations.fields[tape.field.0];
-        (field.name, field.kind, field.local) = (format!("tape.{}", self.tape.fields.len()), FieldKind::Dense, false);
+        (field.name, field.kind, field.local) =
+            (format!("tape.{}", self.tape.fields.len()), FieldKind::Dense, false);
         field.axes.splice(all.len() - axes.len().., axes);
         if self.section == Section::Step {
             field.time = Time::Saved { every: 1 };
-            let [step, rows] = [Term::Step, Term::Scalar(self.tape.rows)].map(|term| equations.exprs.term(term));
+            let [step, rows] =
+                [Term::Step, Term::Scalar(self.tape.rows)].map(|term| equations.exprs.term(term));
             tape.level = Some(equations.exprs.index_op(IndexOp::Rem, step, rows));
         }
         self.forward.push(context.assign(&equations.exprs, tape.clone(), Update::Set, key.0));
@@ -190,7 +209,8 @@ impl Reverser {
     }
 
     fn pass_axis(&mut self, depth: usize) -> Result<AxisId> {
-        let (Repeat { count, counter, axis }, equations) = (&mut self.tape.repeats[depth], &mut self.shapes.equations);
+        let (Repeat { count, counter, axis }, equations) =
+            (&mut self.tape.repeats[depth], &mut self.shapes.equations);
         let (name, span) = (equations[counter.field].name.clone(), equations[counter.field].span);
         let is_computed = |term: &&Term| match **term {
             Term::Scalar(field) => equations[field].written,
@@ -198,7 +218,8 @@ impl Reverser {
         };
         if terms(&equations.exprs, [*count]).iter().any(is_computed) {
             let message = "this cannot be differentiated: each pass must be stored, and their number is not known before the run";
-            return Err(Diagnostic::new(span, message).help("count the passes in a Scalar, and write `repeat MOST { .. } until DONE;`"));
+            return Err(Diagnostic::new(span, message)
+                .help("count the passes in a Scalar, and write `repeat MOST { .. } until DONE;`"));
         }
         Ok(*axis.get_or_insert_with(|| {
             equations.axes.push(Axis { name: format!("{name}.axis"), span, kind: AxisKind::Plain });

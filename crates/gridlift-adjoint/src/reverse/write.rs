@@ -31,11 +31,14 @@ impl Reverser {
             let Node::Write(write) = node else { continue };
             let (field, exprs) = (write.target.field, &self.shapes.equations.exprs);
             let Expr::Binary(Binary::Div, stencil, divisor) = exprs[write.body] else { continue };
-            let changes = terms(exprs, indices(exprs, divisor)).contains(&&Term::Step) || self.is_lost(divisor);
+            let changes =
+                terms(exprs, indices(exprs, divisor)).contains(&&Term::Step) || self.is_lost(divisor);
             let is_shifted = |read: &Access| self.is_active(read.field) && self.is_shifted(read);
-            let pays = !axes_in(exprs, divisor).is_empty() && smooth_reads(exprs, stencil).iter().any(is_shifted);
+            let pays =
+                !axes_in(exprs, divisor).is_empty() && smooth_reads(exprs, stencil).iter().any(is_shifted);
             let declared = &self.shapes.equations[field];
-            let fits = matches!(declared.time, Time::Circular { .. }) && declared.axes.iter().all(|it| it.window.is_none());
+            let fits = matches!(declared.time, Time::Circular { .. })
+                && declared.axes.iter().all(|it| it.window.is_none());
             // Only then has the program divided by it everywhere.
             let is_whole = self.shapes.written_region(write) == Some(self.shapes.stored(field));
             if self.is_active(field) && fits && is_whole && pays && !changes {
@@ -72,7 +75,8 @@ impl Reverser {
             let gathered = self.gather(write, &seed, &reads)?;
             reads.retain(|read| !gathered.contains(read));
         }
-        let mut slopes = pull_back(self.exprs(), &seed.roots, &Families::default(), |read| reads.contains(read));
+        let mut slopes =
+            pull_back(self.exprs(), &seed.roots, &Families::default(), |read| reads.contains(read));
         slopes.sort_by_key(|(read, _)| self.shapes.may_meet(read, &write.target));
         for (read, value) in self.times_seed(write, &seed, slopes)? {
             match write.domain {
@@ -91,9 +95,11 @@ impl Reverser {
         let exprs = self.exprs();
         let one = exprs.constant(1.0);
         match exprs[write.body] {
-            Expr::Binary(Binary::Div, stencil, divisor) if scale == Some(divisor) => {
-                Seed { entry, scale: None, roots: vec![(stencil, one), (divisor, exprs.unary(Unary::Neg, write.body))] }
-            }
+            Expr::Binary(Binary::Div, stencil, divisor) if scale == Some(divisor) => Seed {
+                entry,
+                scale: None,
+                roots: vec![(stencil, one), (divisor, exprs.unary(Unary::Neg, write.body))],
+            },
             _ => Seed { entry, scale, roots: vec![(write.body, one)] },
         }
     }
@@ -103,11 +109,19 @@ impl Reverser {
         seed.scale.map_or(held, |scale| self.exprs().times(scale, held))
     }
 
-    fn times_seed(&mut self, write: &Write, seed: &Seed, slopes: Vec<(Access, ExprId)>) -> Result<Vec<(Access, ExprId)>> {
+    fn times_seed(
+        &mut self,
+        write: &Write,
+        seed: &Seed,
+        slopes: Vec<(Access, ExprId)>,
+    ) -> Result<Vec<(Access, ExprId)>> {
         let mut kept: Vec<_> = slopes.iter().map(|(_, slope)| *slope).collect();
         match write.domain {
             Domain::Box { .. } => self.keep_cheaply(&write.context, &mut kept)?,
-            _ => kept = kept.into_iter().map(|it| self.keep_levels(&write.context, it)).collect::<Result<_>>()?,
+            _ => {
+                kept =
+                    kept.into_iter().map(|it| self.keep_levels(&write.context, it)).collect::<Result<_>>()?
+            }
         }
         let (value, exprs) = (self.seed_value(seed), self.exprs());
         let product = |((read, slope), kept): ((Access, ExprId), ExprId)| {
@@ -124,7 +138,12 @@ impl Reverser {
         axes.retain(|axis| !write.context.swept.contains(axis));
         let copy = self.shapes.equations.temporary("seed", write.context.span, &axes);
         let value = self.exprs().read(adjoint.clone());
-        self.backward.push(write.context.assign(&self.shapes.equations.exprs, copy.clone(), Update::Set, value));
+        self.backward.push(write.context.assign(
+            &self.shapes.equations.exprs,
+            copy.clone(),
+            Update::Set,
+            value,
+        ));
         copy
     }
 
@@ -142,13 +161,20 @@ impl Reverser {
 
     /// Transposes the copy that opens a new level, if `write` is one, where the step left it showing.
     fn copy(&mut self, write: &Write, adjoint: &Access) -> bool {
-        let (Expr::Read(source), target) = (self.exprs()[write.body].clone(), &write.target) else { return false };
+        let (Expr::Read(source), target) = (self.exprs()[write.body].clone(), &write.target) else {
+            return false;
+        };
         let whole = self.shapes.stored(target.field);
-        let is_copy = (source.field, &source.at) == (target.field, &target.at) && !self.shapes.may_meet(&source, target);
-        if !is_copy || self.section != Section::Step || self.shapes.written_region(write) != Some(whole.clone()) {
+        let is_copy = (source.field, &source.at) == (target.field, &target.at)
+            && !self.shapes.may_meet(&source, target);
+        if !is_copy
+            || self.section != Section::Step
+            || self.shapes.written_region(write) != Some(whole.clone())
+        {
             return false;
         }
-        let pieces = self.take_zeros(adjoint).map_or(vec![whole.clone()], |hole| around(whole.clone(), &hole));
+        let pieces =
+            self.take_zeros(adjoint).map_or(vec![whole.clone()], |hole| around(whole.clone(), &hole));
         self.settle(adjoint);
         let (source, value) = (self.adjoint_of(&source), self.exprs().read(adjoint.clone()));
         for piece in pieces {
@@ -168,7 +194,8 @@ fn around(mut whole: Region, hole: &Region) -> Vec<Region> {
     let mut pieces = Vec::new();
     for (axis, hole) in hole.iter().enumerate() {
         let range = whole[axis].clone();
-        for side in [range.start..hole.start, hole.end..range.end].into_iter().filter(|side| !side.is_empty()) {
+        for side in [range.start..hole.start, hole.end..range.end].into_iter().filter(|side| !side.is_empty())
+        {
             whole[axis] = side;
             pieces.push(whole.clone());
         }

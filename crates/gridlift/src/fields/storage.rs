@@ -32,7 +32,7 @@ pub(crate) fn zeros<T: Element>(shape: &[usize], halo: &[usize]) -> Result<Array
     Ok(array)
 }
 
-fn free_bytes() -> Option<f64> {
+pub(crate) fn free_bytes() -> Option<f64> {
     let mut system = System::new();
     system.refresh_memory();
     let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
