@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use gridlift::Stage;
 
 use crate::options::Options;
-use crate::{convert, info, plot};
+use crate::{convert, info, plot, seismic};
 
 /// Compiles and runs stencil programs, and converts and draws their results.
 #[derive(Parser)]
@@ -68,6 +68,16 @@ Examples:
   gridlift plot wavefield.npy wavefield.gif
   gridlift plot misfit.npy --log")]
     Plot(plot::Arguments),
+    /// Simulates, migrates or inverts seismic shots, as a job file describes.
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  gridlift seismic rtm --example
+  gridlift seismic example > job.toml
+  gridlift seismic fwi job.toml"
+    )]
+    Seismic(seismic::Command),
     /// Prints a script that completes this command's words in a shell.
     #[command(after_help = "\
 Examples:

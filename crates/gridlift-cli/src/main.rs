@@ -10,6 +10,7 @@ mod options;
 mod plot;
 mod results;
 mod run;
+mod seismic;
 mod slice;
 mod streams;
 
@@ -52,6 +53,7 @@ fn execute(command: &Command) -> Result<()> {
         Command::Info(arguments) => print(&info::info(arguments)?),
         Command::Convert(arguments) => convert::convert(arguments),
         Command::Plot(arguments) => plot::plot(arguments),
+        Command::Seismic(command) => seismic::seismic(command),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Command::command(), "gridlift", &mut script);
