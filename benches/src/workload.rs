@@ -8,8 +8,8 @@ use gridlift::{Args, Extent, Field, Grid, Operator, Options, Program, Report, Re
 pub struct Workload {
     pub name: &'static str,
     /// What comes before `text`.
-    preamble: &'static str,
-    text: &'static str,
+    pub preamble: &'static str,
+    pub text: &'static str,
     pub order: u32,
     pub shape: &'static [usize],
     pub steps: i64,

@@ -72,7 +72,15 @@ pub(crate) enum Name {
 pub(crate) struct Frame<'a> {
     pub arguments: &'a [u64],
     pub bounds: &'a [[i64; 2]],
-    pub extra: u64,
+    pub cells: u64,
+    pub planes: i64,
+    pub prefetch: i64,
+}
+
+impl<'a> Frame<'a> {
+    pub(crate) fn new(arguments: &'a [u64], bounds: &'a [[i64; 2]]) -> Self {
+        Self { arguments, bounds, cells: 0, planes: 0, prefetch: 0 }
+    }
 }
 
 /// The functions that have been needed so far.
@@ -112,7 +120,9 @@ impl Functions {
         let value = |word: &Word| match *word {
             Word::Slot(slot) => frame.arguments[slot],
             Word::Bound(depth, side) => frame.bounds[depth][side] as u64,
-            Word::Extra => frame.extra,
+            Word::Cells => frame.cells,
+            Word::Planes => frame.planes as u64,
+            Word::Prefetch => frame.prefetch as u64,
         };
         Ok(Launch { call: Call { grid, ..*call }, parameters: words.iter().map(value).collect() })
     }

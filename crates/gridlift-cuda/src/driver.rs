@@ -71,7 +71,7 @@ impl Driver {
                 processors: processors.into(),
                 shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                     as u32,
-                points_worth_tuning: 1e8 * f64::from(processors),
+                points_worth_tuning: 5e8 * f64::from(processors),
             };
             let (mut context, mut kernels, mut copies) = (null_mut(), null_mut(), null_mut());
             call!(cuDevicePrimaryCtxRetain(&mut context, card))?;

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::device::{Device, Graph, Launch, Properties};
 use crate::ptx::Function;
 
+pub(crate) const NAME: &str = "emulator";
 const MEMORY_BYTES: usize = 1 << 28;
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub(crate) struct Emulated {
 impl Emulated {
     pub(crate) fn new() -> Self {
         let properties = Properties {
-            name: "emulator".into(),
+            name: NAME.into(),
             processors: 1,
             shared_bytes: 227 << 10,
             points_worth_tuning: 1e5,

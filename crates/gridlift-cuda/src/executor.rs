@@ -155,7 +155,7 @@ impl Executor {
             // SAFETY: it has no loops, and touches nothing but its slots.
             unsafe { self.prologues.entry(position)(arguments.as_mut_ptr(), std::ptr::null()) };
         }
-        let frame = Frame { arguments: &arguments, bounds: &bounds, extra: 0 };
+        let frame = Frame::new(&arguments, &bounds);
         // SAFETY: the caller's promise.
         unsafe {
             if self.routines[number].adds {
@@ -183,11 +183,9 @@ impl Executor {
         let repays = prepared.points + points * self.steps_left as f64 >= card.points_worth_tuning;
         let (choice, is_trial) = match self.forced {
             Some(Schedule { front, width, .. }) if count > 0 => {
-                (Choice { march: width % count, planes: Some(front.clamp(1, 1 << 20) as i64) }, false)
+                (Choice { planes: Some(front.clamp(1, 1 << 20) as i64), ..Choice::of(width % count) }, false)
             }
-            _ if count == 0 || share < FEWEST_MARCHING_POINTS => {
-                (Choice { march: count, planes: None }, false)
-            }
+            _ if count == 0 || share < FEWEST_MARCHING_POINTS => (Choice::of(count), false),
             _ => prepared
                 .tuner
                 .trial()
@@ -224,7 +222,8 @@ impl Executor {
             && let planes = choice.planes.unwrap_or_else(|| march.filling(frame.bounds, processors))
             && let Some(grid) = march.grid(frame.arguments, frame.bounds, planes)
         {
-            let (name, frame) = (Name::March(number, march.shape), Frame { extra: planes as u64, ..frame });
+            let (name, frame) =
+                (Name::March(number, march.shape), Frame { planes, prefetch: choice.prefetch, ..frame });
             return self.functions.launch(name, || march.function(routine, prologue()), grid, frame);
         }
         let flat = Flat(&prepared.flat);
@@ -258,7 +257,7 @@ impl Executor {
         let (cells, gathers) = (scatter.cells(), scatter.gathers(frame.arguments, functions)?);
         // SAFETY: the caller's promise; the targets are those that the kernel itself computes.
         unsafe {
-            self.run(routine, number, Frame { extra: cells, ..frame })?;
+            self.run(routine, number, Frame { cells, ..frame })?;
             Ok(gathers.into_iter().try_for_each(|launch| self.queue.push(launch))?)
         }
     }
@@ -277,7 +276,7 @@ impl Executor {
     unsafe fn refresh(&mut self, field: usize, origin: u64, written: &[[i64; 2]]) -> Result<(), Error> {
         let Some((ghosts, kernel)) = &self.ghosts[field] else { return Ok(()) };
         for bounds in ghosts::slabs(ghosts, written) {
-            let (flat, frame) = (Flat(kernel), Frame { arguments: &[origin], bounds: &bounds, extra: 0 });
+            let (flat, frame) = (Flat(kernel), Frame::new(std::slice::from_ref(&origin), &bounds));
             let launch = self.functions.launch(
                 Name::Ghosts(field),
                 || flat.function(None),
@@ -295,10 +294,17 @@ impl Executor {
         self.steps_left = steps_left;
     }
 
-    /// Ends a pass of a loop. Says whether the card has been given all that was submitted.
-    pub fn end_pass(&mut self) -> bool {
+    /// Ends a pass of a loop.
+    pub fn end_pass(&mut self) {
         let outcome = self.queue.end_pass();
-        self.noting(outcome).unwrap_or(true)
+        self.noting(outcome);
+    }
+
+    /// Ends a time step. Says whether a batch has ended with it or within it, so that a wait splits no other.
+    pub fn end_step(&mut self, steps_left: u64) -> bool {
+        self.steps_left = steps_left;
+        self.end_pass();
+        self.queue.has_moved() || steps_left == 0
     }
 
     /// Runs all that is waiting to its end. A failure is kept for the next method that can report it.

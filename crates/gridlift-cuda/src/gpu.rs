@@ -1,7 +1,6 @@
 //! The process's GPU, and what lies in its memory.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 use std::{fmt, io};
 
@@ -22,8 +21,20 @@ static SHARED: OnceLock<Result<Gpu, String>> = OnceLock::new();
 /// The first card that the driver shows; `CUDA_VISIBLE_DEVICES` chooses it.
 pub struct Gpu {
     pub(crate) device: Box<dyn Device>,
-    /// The bytes of arrays that have gone to the device, and come from it.
-    traffic: [AtomicU64; 2],
+    tally: Mutex<Tally>,
+}
+
+/// What this process has asked of the card so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// The bytes of arrays that have gone to it.
+    pub sent: usize,
+    /// The bytes of arrays that have come back.
+    pub fetched: usize,
+    /// Launches made one by one.
+    pub launched: usize,
+    /// Launches made by replaying graphs.
+    pub replayed: usize,
 }
 
 impl Gpu {
@@ -41,7 +52,7 @@ impl Gpu {
     }
 
     fn new(device: impl Device + 'static) -> Self {
-        Self { device: Box::new(device), traffic: Default::default() }
+        Self { device: Box::new(device), tally: Mutex::default() }
     }
 
     /// Lets an emulator stand in if there is no GPU. Panics if [`Gpu::shared`] has already found none.
@@ -56,9 +67,24 @@ impl Gpu {
         &self.device.properties().name
     }
 
-    /// The bytes of arrays that this process has sent to the card, and fetched from it.
-    pub fn traffic(&self) -> [u64; 2] {
-        self.traffic.each_ref().map(|bytes| bytes.load(Relaxed))
+    /// What this process has asked of the card so far.
+    pub fn tally(&self) -> Tally {
+        *self.count()
+    }
+
+    pub(crate) fn count(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether it is the tests' stand-in for a card.
+    #[cfg(feature = "emulator")]
+    pub fn is_emulated(&self) -> bool {
+        self.name() == crate::emulated::NAME
+    }
+
+    /// The bytes of its memory that are free.
+    pub fn free_bytes(&self) -> Result<usize, Error> {
+        Ok(self.device.memory()?.0)
     }
 
     /// Measures the bytes that the driver's own copy reads and writes in a second: the best of ten.
@@ -75,7 +101,7 @@ impl Gpu {
     /// Refuses at once if `arrays` do not all fit, so that the message has the whole need.
     pub fn check_room<'a>(&self, arrays: impl Iterator<Item = &'a Array>) -> Result<(), Error> {
         let needed = arrays.filter(|it| !it.has_replica()).map(|it| it.layout().bytes() + 2 * SLACK).sum();
-        if needed > 0 && needed > self.device.memory()?.0 { Err(self.lacks(needed)) } else { Ok(()) }
+        if needed > 0 && needed > self.free_bytes()? { Err(self.lacks(needed)) } else { Ok(()) }
     }
 
     fn lacks(&self, needed: usize) -> Error {
@@ -188,14 +214,14 @@ impl Replica for Mirror {
 
     unsafe fn send(&self) -> io::Result<()> {
         let Allocation { gpu, bytes, .. } = self.memory;
-        gpu.traffic[0].fetch_add(bytes as u64, Relaxed);
+        gpu.count().sent += bytes;
         // SAFETY: the caller's promise.
         unsafe { gpu.device.upload(self.address(), self.host, bytes) }
     }
 
     unsafe fn fetch(&self) -> io::Result<()> {
         let Allocation { gpu, bytes, .. } = self.memory;
-        gpu.traffic[1].fetch_add(bytes as u64, Relaxed);
+        gpu.count().fetched += bytes;
         // SAFETY: the caller's promise.
         unsafe { gpu.device.download(self.host, self.address(), bytes) }
     }

@@ -22,4 +22,4 @@ mod tuner;
 pub use code::listing;
 pub use error::Error;
 pub use executor::Executor;
-pub use gpu::Gpu;
+pub use gpu::{Gpu, Tally};

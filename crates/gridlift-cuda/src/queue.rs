@@ -28,13 +28,14 @@ pub(crate) struct Queue {
     waiting: Vec<Launch>,
     /// The passes of loops that have ended since the first of them.
     passes: usize,
+    has_dispatched: bool,
     /// The latest last.
     sequences: Vec<Sequence>,
 }
 
 impl Queue {
     pub(crate) fn new(gpu: &'static Gpu) -> Self {
-        Self { gpu, waiting: Vec::new(), passes: 0, sequences: Vec::new() }
+        Self { gpu, waiting: Vec::new(), passes: 0, has_dispatched: false, sequences: Vec::new() }
     }
 
     /// # Safety
@@ -44,13 +45,18 @@ impl Queue {
         if self.waiting.len() >= MOST_WAITING { self.dispatch() } else { Ok(()) }
     }
 
-    /// Ends a pass of a loop. Says whether the device now has all launches.
-    pub(crate) fn end_pass(&mut self) -> Result<bool> {
+    /// Ends a pass of a loop.
+    pub(crate) fn end_pass(&mut self) -> Result<()> {
         self.passes += 1;
         if self.passes.is_multiple_of(PASSES_IN_A_CYCLE) && self.waiting.len() >= LAUNCHES_IN_A_BATCH {
             self.dispatch()?;
         }
-        Ok(self.waiting.is_empty())
+        Ok(())
+    }
+
+    /// Whether the device has been given work since this was last asked, or none is waiting.
+    pub(crate) fn has_moved(&mut self) -> bool {
+        std::mem::take(&mut self.has_dispatched) || self.waiting.is_empty()
     }
 
     /// Runs all launches to their end.
@@ -63,7 +69,7 @@ impl Queue {
     /// Hands the waiting launches to the device.
     pub(crate) fn dispatch(&mut self) -> Result<()> {
         let (device, launches) = (&*self.gpu.device, std::mem::take(&mut self.waiting));
-        self.passes = 0;
+        (self.passes, self.has_dispatched) = (0, true);
         let is_same =
             |known: &Sequence| known.launches.iter().map(|it| it.call).eq(launches.iter().map(|it| it.call));
         let known = self.sequences.iter().position(is_same).map(|position| self.sequences.remove(position));
@@ -85,6 +91,8 @@ impl Queue {
             }
             graph
         };
+        let tally = &mut *self.gpu.count();
+        *if graph.is_some() { &mut tally.replayed } else { &mut tally.launched } += launches.len();
         if launches.len() >= SMALLEST_GRAPH {
             self.sequences.drain(..self.sequences.len().saturating_sub(MOST_SEQUENCES - 1));
             self.sequences.push(Sequence { launches, graph });

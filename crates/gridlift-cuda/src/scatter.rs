@@ -43,7 +43,7 @@ pub(crate) struct Request<'a> {
 
 impl Request<'_> {
     fn inspection(&self, functions: &mut Functions, cells: u64) -> Result<Launch, Error> {
-        let (flat, frame) = (Flat(self.kernel), Frame { extra: cells, ..self.frame });
+        let (flat, frame) = (Flat(self.kernel), Frame { cells, ..self.frame });
         functions.launch(Name::Inspection(self.number), || flat.inspection(), flat.grid(frame.bounds)?, frame)
     }
 }
@@ -113,7 +113,8 @@ impl Scatter {
                 starts: starts.address(),
                 order: order.address(),
             };
-            let frame = Frame { arguments: &gather.slots(), bounds: &[], extra: 0 };
+            let slots = gather.slots();
+            let frame = Frame::new(&slots, &[]);
             functions.launch(
                 Name::Gather(buffer.element),
                 || ptx::gather(buffer.element),

@@ -16,6 +16,8 @@ const ROLLING: &[Block] = &[(2, [32, 16]), (1, [16, 16]), (1, [16, 32]), (2, [16
 const MOST_LOADS_IN_VECTORS: usize = 64;
 /// The planes for each block that are tried, once the shape is chosen.
 const PLANES: [i64; 5] = [16, 32, 64, 128, 256];
+/// The other distances to prefetch at that are tried last.
+const PREFETCHES: [i64; 2] = [0, 2];
 /// How often each way is timed. The best counts, since a function's first launch is slow.
 const TIMINGS: usize = 3;
 
@@ -45,9 +47,17 @@ pub(crate) struct Choice {
     pub march: usize,
     /// The planes for each block, if not as many as fill the card.
     pub planes: Option<i64>,
+    /// How many planes ahead to prefetch.
+    pub prefetch: i64,
 }
 
-/// Tries each march, and then each length of the best.
+impl Choice {
+    pub(crate) fn of(march: usize) -> Self {
+        Self { march, planes: None, prefetch: 1 }
+    }
+}
+
+/// Tries each march, then each length of the best, and then each distance to prefetch at.
 pub(crate) struct Tuner {
     marches: usize,
     /// The least seconds for each point of each trial so far.
@@ -61,16 +71,19 @@ impl Tuner {
 
     pub(crate) fn best(&self) -> Choice {
         let best = self.timings.iter().min_by(|a, b| a.1.total_cmp(&b.1));
-        best.map_or(Choice { march: 0, planes: None }, |&(choice, _)| choice)
+        best.map_or(Choice::of(0), |&(choice, _)| choice)
     }
 
     /// What to time next, if anything is left.
     pub(crate) fn trial(&self) -> Option<Choice> {
         let (number, best) = (self.timings.len() / TIMINGS, self.best());
         match number.checked_sub(self.marches + 1) {
-            None => Some(Choice { march: number, planes: None }),
+            None => Some(Choice::of(number)),
             Some(_) if best.march == self.marches => None,
-            Some(length) => PLANES.get(length).map(|&planes| Choice { planes: Some(planes), ..best }),
+            Some(number) if number < PLANES.len() => Some(Choice { planes: Some(PLANES[number]), ..best }),
+            Some(number) => {
+                PREFETCHES.get(number - PLANES.len()).map(|&prefetch| Choice { prefetch, ..best })
+            }
         }
     }
 
@@ -84,13 +97,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_settles_on_the_fastest_shape_and_length() {
+    fn it_settles_on_the_fastest_shape_length_and_prefetch() {
         let mut tuner = Tuner::new(3);
         while let Some(choice) = tuner.trial() {
             let slowness = choice.march.abs_diff(1) as i64 * 100 + (choice.planes.unwrap_or(50) - 128).abs();
-            tuner.record(choice, slowness as f64);
+            tuner.record(choice, (slowness + choice.prefetch) as f64);
         }
-        assert_eq!(tuner.best(), Choice { march: 1, planes: Some(128) });
-        assert_eq!(tuner.timings.len(), (4 + PLANES.len()) * TIMINGS);
+        assert_eq!(tuner.best(), Choice { march: 1, planes: Some(128), prefetch: 0 });
+        assert_eq!(tuner.timings.len(), (4 + PLANES.len() + PREFETCHES.len()) * TIMINGS);
     }
 }

@@ -135,6 +135,7 @@ impl Block<'_> {
                 }
                 Action::Load(ref access) => self.load(access, registers).map_err(blame)?,
                 Action::Store(ref access) => self.store(access, registers).map_err(blame)?,
+                Action::Prefetch(ref access) => drop(self.words(access, registers).map_err(blame)?),
                 Action::Branch(target) => thread.next = Some(target),
                 Action::Return => thread.next = None,
                 Action::Shuffle(_) | Action::Barrier => {
@@ -150,7 +151,7 @@ impl Block<'_> {
         let address = registers[access.address]
             .ok_or("the address is undefined")?
             .wrapping_add_signed(access.displacement);
-        let bytes = access.bytes * access.registers.len() as u64;
+        let bytes = access.bytes * access.registers.len().max(1) as u64;
         if !address.is_multiple_of(bytes) || bytes > 16 {
             return Err(format!("{bytes} bytes at {address:#x} are misaligned"));
         }

@@ -34,6 +34,8 @@ pub(crate) enum Action {
     Split([usize; 3]),
     Load(Access),
     Store(Access),
+    /// Only its address is checked.
+    Prefetch(Access),
     Shuffle([usize; 3]),
     Barrier,
     Branch(usize),
@@ -132,6 +134,7 @@ impl Program {
             "mov.b64" if rest.ends_with('}') => {
                 Action::Compute(|low, high, _| Some(high << 32 | low), self.operands(&names)?)
             }
+            "prefetch.global.L2" => Action::Prefetch(self.access(opcode, &names)?),
             _ if opcode.starts_with("ld.") => Action::Load(self.access(opcode, &names)?),
             _ if opcode.starts_with("st.") => Action::Store(self.access(opcode, &names)?),
             _ => Action::Compute(operation(opcode).ok_or("no such instruction")?, self.operands(&names)?),

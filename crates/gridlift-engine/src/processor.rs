@@ -164,10 +164,7 @@ impl<'a> Queue<'a> {
     pub(crate) fn end_step(&mut self, steps_left: u64) -> bool {
         match self {
             Self::Cpu(batch, _) => batch.end_pass(steps_left),
-            Self::Gpu(executor) => {
-                executor.expect_steps(steps_left);
-                executor.end_pass() || steps_left == 0
-            }
+            Self::Gpu(executor) => executor.end_step(steps_left),
         }
     }
 
@@ -175,7 +172,7 @@ impl<'a> Queue<'a> {
     pub(crate) fn end_inner_pass(&mut self, passes_left: u64) {
         match self {
             Self::Cpu(batch, _) => batch.end_inner_pass(passes_left),
-            Self::Gpu(executor) => drop(executor.end_pass()),
+            Self::Gpu(executor) => executor.end_pass(),
         }
     }
 

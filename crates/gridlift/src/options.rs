@@ -57,7 +57,7 @@ impl Options {
         self
     }
 
-    /// Fixes the tile sizes. The results do not depend on them.
+    /// Fixes the tile sizes, or on a GPU the launch shape. The results do not depend on them.
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.engine.schedule = Some(schedule);
         self

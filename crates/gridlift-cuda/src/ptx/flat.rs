@@ -28,7 +28,7 @@ fn reduces(kernel: &Kernel) -> bool {
 pub(crate) struct Flat<'a>(pub &'a Kernel);
 
 impl Flat<'_> {
-    /// The kernel, after `prologue`. Contributions go to the 8-byte cells at [`Word::Extra`].
+    /// The kernel, after `prologue`. Contributions go to the 8-byte cells at [`Word::Cells`].
     pub(crate) fn function(self, prologue: Option<&Kernel>) -> Function {
         Nest { kernel: self.0, ops: live(self.0), is_inspection: false, totals: Vec::new() }
             .function(prologue)
@@ -260,7 +260,7 @@ fn cell(w: &mut Writer, addition: u64, counters: &[Register]) -> Place {
         let (len, own) = (w.wide("sub.s64", &[&end, &start]), w.wide("sub.s64", &[counter, &start]));
         number = w.wide("mad.lo.s64", &[&number, &len, &own]);
     }
-    Place(w.entry(Word::Extra, number, 8), 0)
+    Place(w.entry(Word::Cells, number, 8), 0)
 }
 
 /// The `value` of the lane whose number differs from this one's by `bit`.

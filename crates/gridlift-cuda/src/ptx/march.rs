@@ -112,7 +112,7 @@ impl March {
             .then(|| grid.map(|blocks| blocks as u32))
     }
 
-    /// The routine, after `prologue`. [`Word::Extra`] is the number of planes for each block.
+    /// The routine, after `prologue`.
     pub(crate) fn function(&self, routine: &Routine, prologue: Option<&Kernel>) -> Function {
         let (mut writer, Shape { lanes, columns, rows }) = (Writer::default(), self.shape);
         let w = &mut writer;
@@ -136,16 +136,23 @@ impl March {
         let start = w.plus(first, -warm_up);
         w.count([start, end], 1, false, |w, plane| {
             let planes = Planes::new(w, routine, self.shape, [start, plane]);
+            let distance = w.word(Word::Prefetch, Class::Wide);
+            let (coming, next) = (w.wide("add.s64", &[&plane, &distance]), w.plus(plane, 1));
+            let prefetches = w.is_within(coming, [next, end]);
             for ((stage, (_, reach)), &has_part) in stages.iter().zip(&reaches).zip(&has_part) {
                 let [behind, ahead] = reach[0];
                 let point = point.at(w.plus(plane, ahead));
+                let run = |w: &mut Writer| {
+                    w.when(prefetches, |w| stage.prefetch(w, &point, distance));
+                    stage.run(w, &point, &planes);
+                };
                 if is_alone {
-                    return stage.run(w, &point, &planes);
+                    return run(w);
                 }
                 let own_first = w.plus(first, behind);
                 let has_begun = w.test("setp.le.s64", &[&own_first, &point.counters[0]]);
                 let is_active = w.both(has_part, has_begun);
-                w.when(is_active, |w| stage.run(w, &point, &planes));
+                w.when(is_active, run);
                 if stage.is_producer() {
                     emit!(w, "bar.sync 0");
                 }
@@ -157,7 +164,7 @@ impl March {
     /// The block's box, and the thread's first point.
     fn point(&self, w: &mut Writer, rank: usize) -> Point {
         let ([start, end], block, planes) =
-            (w.bounds(0), w.index("ctaid.z"), w.word(Word::Extra, Class::Wide));
+            (w.bounds(0), w.index("ctaid.z"), w.word(Word::Planes, Class::Wide));
         let first = w.wide("mad.lo.s64", &[&block, &planes, &start]);
         let next = w.wide("add.s64", &[&first, &planes]);
         let mut point = Point {

@@ -30,8 +30,12 @@ pub(crate) enum Word {
     Slot(usize),
     /// The start (0) or the end (1) of the loop at this depth.
     Bound(usize, usize),
-    /// What this way of running needs besides: planes for each block, or where contributions go.
-    Extra,
+    /// The address of the cells for contributions.
+    Cells,
+    /// The planes that each block marches through.
+    Planes,
+    /// How many planes ahead a march prefetches, if any.
+    Prefetch,
 }
 
 /// The text of one function.
@@ -46,7 +50,9 @@ impl Function {
     pub(crate) fn named(&self, name: &str) -> String {
         let (bytes, [x, y, z]) = (8 * self.words.len(), self.block);
         let signature = format!(".visible .entry {name}(.param .align 8 .b8 words[{bytes}])");
-        format!("\n{signature}\n.maxntid {x}, {y}, {z}\n{{\n{}}}\n", self.body)
+        // With fewer threads on a multiprocessor, too few loads are in flight to keep memory busy.
+        let blocks = if self.shared_bytes == 0 { (512 / (x * y * z)).max(1) } else { 1 };
+        format!("\n{signature}\n.maxntid {x}, {y}, {z}\n.minnctapersm {blocks}\n{{\n{}}}\n", self.body)
     }
 
     /// A module with this function alone.

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::operations::{Values, live, space};
 use super::planes::Planes;
-use super::writer::{Class, Place, Register, Writer};
+use super::writer::{Class, Place, Register, Writer, emit};
 use crate::recompute::{rolled, rolling_buffer};
 
 /// The most 32-bit registers in all of a thread's queues.
@@ -109,18 +109,26 @@ impl<'a> Stage<'a> {
         (Piece::Shared { buffer: read.buffer, age, at: [rows, entries] }, within)
     }
 
+    /// The streams and offsets of the pieces that it loads from arrays that have planes.
+    fn global_pieces(&self) -> BTreeSet<(usize, i64)> {
+        let loads =
+            live(self.kernel).into_iter().filter_map(|(_, op)| op.address().filter(|_| !op.is_effect()));
+        let pieces = loads.flat_map(|at| (0..self.lanes).map(move |lane| self.piece(at, lane).0));
+        let in_planes = |piece| match piece {
+            Piece::Global(at) if self.kernel.streams[at.stream].strides[0] > 0 => {
+                Some((at.stream, at.offset))
+            }
+            _ => None,
+        };
+        pieces.filter_map(in_planes).collect()
+    }
+
     /// The queues that save the most loads for their registers.
     fn best_queues(&self) -> Vec<Queue> {
         let mut columns = BTreeMap::<(usize, i64), BTreeSet<i64>>::new();
-        for (_, op) in live(self.kernel) {
-            for lane in 0..self.lanes {
-                if let Op::Load(at) = op
-                    && let (Piece::Global(at), _) = self.piece(at, lane)
-                    && let plane @ 1.. = self.kernel.streams[at.stream].strides[0]
-                {
-                    columns.entry((at.stream, at.offset.rem_euclid(plane))).or_default().insert(at.offset);
-                }
-            }
+        for (stream, offset) in self.global_pieces() {
+            let plane = self.kernel.streams[stream].strides[0];
+            columns.entry((stream, offset.rem_euclid(plane))).or_default().insert(offset);
         }
         let queue = |((stream, _), offsets): ((usize, i64), BTreeSet<i64>)| {
             let (&offset, &newest) = (offsets.first()?, offsets.last()?);
@@ -171,6 +179,16 @@ impl<'a> Stage<'a> {
             self.width(stream) as usize,
             place,
         )
+    }
+
+    /// Asks the second cache for the furthest piece of each array that will be read so many planes on.
+    pub(super) fn prefetch(&self, w: &mut Writer, point: &Point, planes: Register) {
+        let furthest: BTreeMap<_, _> = self.global_pieces().into_iter().collect();
+        let point = point.at(w.wide("add.s64", &[&point.counters[0], &planes]));
+        for (stream, offset) in furthest {
+            let place = self.place(w, Address { stream, offset }, &point);
+            emit!(w, "prefetch.global.L2 {place}");
+        }
     }
 
     pub(super) fn run(&self, w: &mut Writer, point: &Point, planes: &Planes<'_>) {

@@ -70,7 +70,7 @@ impl Writer {
     pub(super) fn finish(mut self, block: [u32; 3], shared_bytes: u32) -> Function {
         emit!(self, "ret");
         // A parameter cannot be empty.
-        self.words.extend(self.words.is_empty().then_some(Word::Extra));
+        self.words.extend(self.words.is_empty().then_some(Word::Cells));
         let declare = |((ty, prefix), count): (&(&str, &str), u32)| {
             format!("    .reg .{ty} {prefix}<{}>;\n", count + 1)
         };

@@ -53,7 +53,7 @@ fn random_programs_agree_with_the_interpreter() {
 
 #[test]
 fn random_programs_agree_with_the_interpreter_on_the_gpu() {
-    let is_emulated = Gpu::real_or_emulated().name() == "emulator";
+    let is_emulated = Gpu::real_or_emulated().is_emulated();
     try_programs(|program| !(is_emulated && program.is_large), trial::gpu_trials);
 }
 

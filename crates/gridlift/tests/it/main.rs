@@ -5,6 +5,7 @@
 mod accuracy;
 mod errors;
 mod front_ends;
+mod gpu;
 mod runs;
 mod streaming;
 mod typed;
