@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use gridlift_compiler::{Plan, Routine};
 use gridlift_jit::{Cache, Vectors};
-use gridlift_kernel::{Footprint, Kernel, Layout, Type};
+use gridlift_kernel::{Kernel, Layout};
 use gridlift_runtime::{Entries, Ghosts, Schedule};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -24,8 +24,6 @@ use crate::{Error, Gpu};
 const FEWEST_MARCHING_POINTS: f64 = 8192.0;
 /// A launch with this many points for each multiprocessor takes longer than the driver needs to start it.
 const FEWEST_UNBATCHED_POINTS: f64 = 65536.0;
-/// The bytes of one sample in a search for NaN.
-const SAMPLE_BYTES: usize = 1 << 18;
 
 /// What is known of one routine.
 struct Prepared {
@@ -168,7 +166,7 @@ impl Executor {
             self.scalars.remove(&arguments[binding.slot]);
             let Some((ghosts, _)) = &self.ghosts[binding.field.0] else { continue };
             let boxes = routine.points.is_none().then_some(&bounds[..]);
-            let written = hull(ghosts, &binding.written, boxes);
+            let written = ghosts::hull(ghosts, &binding.written, boxes);
             // SAFETY: whoever may write an array may write its ghosts.
             unsafe { self.refresh(binding.field.0, arguments[binding.slot], &written) }?;
         }
@@ -346,44 +344,8 @@ impl Executor {
     /// `origin` is entry zero of an array of floats on the card that has this `layout`.
     pub unsafe fn samples_nan(&mut self, origin: u64, layout: &Layout, turn: usize) -> bool {
         self.flush();
-        let (element, gpu) = (layout.element(), self.gpu);
-        let (start, samples) =
-            (origin - (layout.origin() * element.bytes()) as u64, layout.bytes().div_ceil(SAMPLE_BYTES));
-        let stride = (samples / 8).clamp(1, 64);
-        (turn % stride..samples).step_by(stride).any(|sample| {
-            let (from, bytes) =
-                (start + (sample * SAMPLE_BYTES) as u64, layout.bytes() - sample * SAMPLE_BYTES);
-            let count = bytes.min(SAMPLE_BYTES) / element.bytes();
-            // SAFETY: the sample is within the array, and nothing is running.
-            let outcome = unsafe {
-                match element {
-                    Type::F32 => gpu.read(from, count).map(|values| values.into_iter().any(f32::is_nan)),
-                    _ => gpu.read(from, count).map(|values| values.into_iter().any(f64::is_nan)),
-                }
-            };
-            self.noting(outcome).unwrap_or(false)
-        })
+        // SAFETY: the caller's promise, and nothing is running.
+        let outcome = unsafe { self.gpu.samples_nan(origin, layout, turn) };
+        self.noting(outcome).unwrap_or(false)
     }
-}
-
-/// A box around what statements with these `footprints` write of one level, over `bounds` if those are a box.
-fn hull(ghosts: &Ghosts, footprints: &[Footprint], bounds: Option<&[[i64; 2]]>) -> Bounds {
-    let shape = ghosts.layout().shape();
-    let levels = shape.len() - ghosts.axes().len();
-    let along = |(axis, &len): (usize, &usize)| {
-        let range = |footprint: &Footprint| match (footprint, bounds) {
-            (Footprint::Box(axes), Some(bounds)) => {
-                let (depth, shift) = axes[axis];
-                depth
-                    .map_or([0, 1], |depth| bounds[depth])
-                    .map(|bound| bound.saturating_add(shift).clamp(0, len as i64))
-            }
-            _ => [0, len as i64],
-        };
-        footprints
-            .iter()
-            .map(range)
-            .fold([len as i64, 0], |hull, range| [hull[0].min(range[0]), hull[1].max(range[1])])
-    };
-    std::iter::repeat_n([0, 1], levels).chain(shape[levels..].iter().enumerate().map(along)).collect()
 }

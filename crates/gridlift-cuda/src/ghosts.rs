@@ -3,7 +3,7 @@
 //! Along each axis the kernel counts the entries and then the ghosts. It reads only entries and is
 //! run only on boxes of ghosts, so its threads never meet.
 
-use gridlift_kernel::{Binary, Buffer, Builder, Compare, Kernel, Loop, Op, Stream, Type};
+use gridlift_kernel::{Binary, Buffer, Builder, Compare, Footprint, Kernel, Loop, Op, Stream, Type};
 use gridlift_runtime::{Ghost, Ghosts};
 use smallvec::{SmallVec, smallvec};
 
@@ -65,4 +65,26 @@ pub(crate) fn slabs<'a>(ghosts: &'a Ghosts, written: &'a [[i64; 2]]) -> impl Ite
     };
     let slabs = axes(ghosts).enumerate().filter(is_stale).map(slab);
     slabs.filter(|slab| slab.iter().all(|[start, end]| start < end))
+}
+
+/// A box around what statements with these `footprints` write of one level, over `bounds` if those are a box.
+pub(crate) fn hull(ghosts: &Ghosts, footprints: &[Footprint], bounds: Option<&[[i64; 2]]>) -> Bounds {
+    let shape = ghosts.layout().shape();
+    let levels = shape.len() - ghosts.axes().len();
+    let along = |(axis, &len): (usize, &usize)| {
+        let range = |footprint: &Footprint| match (footprint, bounds) {
+            (Footprint::Box(axes), Some(bounds)) => {
+                let (depth, shift) = axes[axis];
+                depth
+                    .map_or([0, 1], |depth| bounds[depth])
+                    .map(|bound| bound.saturating_add(shift).clamp(0, len as i64))
+            }
+            _ => [0, len as i64],
+        };
+        footprints
+            .iter()
+            .map(range)
+            .fold([len as i64, 0], |hull, range| [hull[0].min(range[0]), hull[1].max(range[1])])
+    };
+    std::iter::repeat_n([0, 1], levels).chain(shape[levels..].iter().enumerate().map(along)).collect()
 }

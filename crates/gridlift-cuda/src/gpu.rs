@@ -5,6 +5,7 @@ use std::time::Instant;
 use std::{fmt, io};
 
 use bytemuck::Pod;
+use gridlift_kernel::{Layout, Type};
 use gridlift_runtime::{Array, Replica};
 
 use crate::Error;
@@ -15,6 +16,8 @@ use crate::driver::Driver;
 const SLACK: usize = 256;
 /// A smaller array may share pages with others, and is quick to copy anyway.
 const SMALLEST_PINNED: usize = 1 << 20;
+/// The size of each piece of a sample.
+const SAMPLE_BYTES: usize = 1 << 18;
 
 static SHARED: OnceLock<Result<Gpu, String>> = OnceLock::new();
 
@@ -161,6 +164,29 @@ impl Gpu {
         // SAFETY: the caller's promise.
         unsafe { self.device.download(values.as_mut_ptr().cast(), address, size_of_val(&values[..])) }?;
         Ok(values)
+    }
+
+    /// Whether there is NaN in a sample of an array, a different one for each `turn`.
+    ///
+    /// # Safety
+    /// `origin` is entry zero of floats with this `layout`, and no launch that writes them is unfinished.
+    pub(crate) unsafe fn samples_nan(&self, origin: u64, layout: &Layout, turn: usize) -> io::Result<bool> {
+        let (element, samples) = (layout.element(), layout.bytes().div_ceil(SAMPLE_BYTES));
+        let (start, stride) =
+            (origin - (layout.origin() * element.bytes()) as u64, (samples / 8).clamp(1, 64));
+        (turn % stride..samples).step_by(stride).try_fold(false, |found, sample| {
+            let skipped = sample * SAMPLE_BYTES;
+            let (from, count) =
+                (start + skipped as u64, (layout.bytes() - skipped).min(SAMPLE_BYTES) / element.bytes());
+            // SAFETY: the caller's promise; the sample is within the array.
+            let has_nan = unsafe {
+                match element {
+                    Type::F32 => self.read(from, count)?.into_iter().any(f32::is_nan),
+                    _ => self.read(from, count)?.into_iter().any(f64::is_nan),
+                }
+            };
+            Ok(found || has_nan)
+        })
     }
 }
 

@@ -10,7 +10,7 @@ type Block = (i64, [i64; 2]);
 const PLANE: &[Block] = &[(1, [128, 1]), (2, [128, 1]), (4, [256, 1])];
 const SPACE: &[Block] = &[(1, [32, 8]), (1, [16, 16]), (2, [32, 8]), (2, [32, 16]), (4, [32, 16])];
 /// Rolling buffers compute their edges twice, so their tiles are larger and squarer.
-const ROLLING: &[Block] = &[(2, [32, 16]), (1, [16, 16]), (1, [16, 32]), (2, [16, 32]), (4, [32, 32])];
+const ROLLING: &[Block] = &[(2, [32, 16]), (1, [16, 16]), (2, [16, 32]), (4, [32, 16]), (4, [32, 32])];
 
 /// Whole vectors of more loads than this take so many registers that few threads can run.
 const MOST_LOADS_IN_VECTORS: usize = 64;

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gridlift_compiler::Routine;
-use gridlift_kernel::{Address, Kernel, Op, Stream, Type};
-use rustc_hash::FxHashMap;
+use gridlift_kernel::{Address, Binary, Kernel, Op, Stream, Type, Unary};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::operations::{Values, live, space};
 use super::planes::Planes;
@@ -16,6 +16,8 @@ use crate::recompute::{rolled, rolling_buffer};
 
 /// The most 32-bit registers in all of a thread's queues.
 const QUEUED_REGISTERS: usize = 64;
+/// The most pieces that are loaded early, so that they wait for memory together.
+const PIECES_AHEAD: usize = 24;
 
 /// Where a thread is.
 pub(super) struct Point {
@@ -109,18 +111,26 @@ impl<'a> Stage<'a> {
         (Piece::Shared { buffer: read.buffer, age, at: [rows, entries] }, within)
     }
 
+    /// The pieces of global memory that `ops` read, in order, with repeats.
+    fn reads<'o>(&'o self, ops: &'o [(usize, Op)]) -> impl Iterator<Item = Address> + 'o {
+        let loads = ops.iter().filter_map(|(_, op)| op.address().filter(|_| !op.is_effect()));
+        let pieces = loads.flat_map(move |at| (0..self.lanes).map(move |lane| self.piece(at, lane).0));
+        pieces.filter_map(|piece| if let Piece::Global(at) = piece { Some(at) } else { None })
+    }
+
+    /// The first few distinct ones.
+    fn coming(&self, ops: &[(usize, Op)]) -> Vec<Address> {
+        let mut seen = FxHashSet::default();
+        self.reads(ops)
+            .filter(|&at| seen.insert(at))
+            .take(PIECES_AHEAD / (self.routine.producers.len() + 1))
+            .collect()
+    }
+
     /// The streams and offsets of the pieces that it loads from arrays that have planes.
     fn global_pieces(&self) -> BTreeSet<(usize, i64)> {
-        let loads =
-            live(self.kernel).into_iter().filter_map(|(_, op)| op.address().filter(|_| !op.is_effect()));
-        let pieces = loads.flat_map(|at| (0..self.lanes).map(move |lane| self.piece(at, lane).0));
-        let in_planes = |piece| match piece {
-            Piece::Global(at) if self.kernel.streams[at.stream].strides[0] > 0 => {
-                Some((at.stream, at.offset))
-            }
-            _ => None,
-        };
-        pieces.filter_map(in_planes).collect()
+        let has_planes = |at: &Address| self.kernel.streams[at.stream].strides[0] > 0;
+        self.reads(&live(self.kernel)).filter(has_planes).map(|at| (at.stream, at.offset)).collect()
     }
 
     /// The queues that save the most loads for their registers.
@@ -208,25 +218,37 @@ impl<'a> Stage<'a> {
         let mut lanes: Vec<_> = (0..self.lanes).map(lane).collect();
         // Stores come last, since the assembler moves no load above one. No point reads another's.
         let mut stores = Vec::new();
-        for (position, op) in live(self.kernel) {
-            if let Op::Store(at, value) = op {
-                stores.push((at, lanes.iter().map(|(_, values)| values.get(value)).collect::<Vec<_>>()));
-                continue;
-            }
-            for (lane, (counters, values)) in (0..).zip(&mut lanes) {
-                let Op::Load(at) = op else {
-                    values.set(position, w.compute(self.kernel, position, values, counters));
-                    continue;
-                };
-                let (stream, (piece, within)) = (&self.kernel.streams[at.stream], self.piece(at, lane));
-                let registers = pieces.entry(piece).or_insert_with(|| match piece {
-                    Piece::Global(at) => self.load(w, at, point),
-                    Piece::Shared { buffer, age, at } => {
-                        let place = planes.place(w, buffer, age, at);
-                        w.load("shared", stream.buffer.element, self.width(stream) as usize, place)
+        let ops = live(self.kernel);
+        for (number, &(position, op)) in ops.iter().enumerate() {
+            match op {
+                Op::Store(at, value) => {
+                    stores.push((at, lanes.iter().map(|(_, values)| values.get(value)).collect::<Vec<_>>()));
+                }
+                Op::Load(at) => {
+                    for (lane, (_, values)) in (0..).zip(&mut lanes) {
+                        let (piece, within) = self.piece(at, lane);
+                        let stream = &self.kernel.streams[at.stream];
+                        let registers = pieces.entry(piece).or_insert_with(|| match piece {
+                            Piece::Global(at) => self.load(w, at, point),
+                            Piece::Shared { buffer, age, at } => {
+                                let place = planes.place(w, buffer, age, at);
+                                w.load("shared", stream.buffer.element, self.width(stream) as usize, place)
+                            }
+                        });
+                        values.set(position, registers[within]);
                     }
-                });
-                values.set(position, registers[within]);
+                }
+                _ => {
+                    // These two branch, and the assembler moves no load above a branch.
+                    if matches!(op, Op::Binary(Binary::Div, ..) | Op::Unary(Unary::Sqrt, _)) {
+                        for at in self.coming(&ops[number..]) {
+                            pieces.entry(Piece::Global(at)).or_insert_with(|| self.load(w, at, point));
+                        }
+                    }
+                    for (counters, values) in &mut lanes {
+                        values.set(position, w.compute(self.kernel, position, values, counters));
+                    }
+                }
             }
         }
         if self.is_producer() {
