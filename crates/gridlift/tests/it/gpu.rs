@@ -109,7 +109,6 @@ fn every_launch_shape_gives_the_bits_of_the_cpu_across_the_edges_of_blocks() {
         let text = format!(
             "grid {axes}; const space_order = 4; u: TimeFunction; a: Function; boundary u, a: even;
             let slope(f) = a * f.dx + a^2 * f.dz + f.laplace / a;
-            let twice(f) = slope(f).dx + slope(f).dz + slope(f).laplace;
             a = 1 + cos({phase})^2;
             u = sin({phase});
             for t {{ on x in 1..x.len, z in 3..z.len - 2 {{ u[t+1] = u + 0.001 * ({step}); }} }}"
@@ -133,7 +132,10 @@ fn every_launch_shape_gives_the_bits_of_the_cpu_across_the_edges_of_blocks() {
         Ok(())
     }
     let _turn = gpu();
-    for step in ["u.laplace * a", "twice(u)"] {
+    // No rolling buffer; one whose oldest plane other threads read; and one that is made from another.
+    let diagonal = "slope(u).laplace + slope(u)[x-2, z+5]";
+    let chained = "sin(slope(u).laplace)[x-1, z+1] + sin(slope(u).laplace)[x+1]";
+    for step in ["u.laplace * a", diagonal, chained] {
         check::<f32>("x, y, z", &[5, 33, 133], step, 5..10).unwrap();
         check::<f64>("x, y, z", &[5, 17, 69], step, 5..7).unwrap();
         check::<f32>("x, z", &[8, 523], step, 3..6).unwrap();
