@@ -180,9 +180,13 @@ impl Executor {
         prepared.points += points;
         let repays = prepared.points + points * self.steps_left as f64 >= card.points_worth_tuning;
         let (choice, is_trial) = match self.forced {
-            Some(Schedule { front, width, .. }) if count > 0 => {
-                (Choice { planes: Some(front.clamp(1, 1 << 20) as i64), ..Choice::of(width % count) }, false)
-            }
+            Some(Schedule { front, width, .. }) if count > 0 => (
+                Choice {
+                    planes: Some(front.clamp(1, 1 << 20) as i64),
+                    ..Choice::of(width.saturating_sub(1) % count)
+                },
+                false,
+            ),
             _ if count == 0 || share < FEWEST_MARCHING_POINTS => (Choice::of(count), false),
             _ => prepared
                 .tuner

@@ -135,7 +135,7 @@ impl Block<'_> {
                 }
                 Action::Load(ref access) => self.load(access, registers).map_err(blame)?,
                 Action::Store(ref access) => self.store(access, registers).map_err(blame)?,
-                Action::Prefetch(ref access) => drop(self.words(access, registers).map_err(blame)?),
+                Action::Prefetch(ref access) => _ = self.words(access, registers).map_err(blame)?,
                 Action::Branch(target) => thread.next = Some(target),
                 Action::Return => thread.next = None,
                 Action::Shuffle(_) | Action::Barrier => {

@@ -136,9 +136,9 @@ fn every_launch_shape_gives_the_bits_of_the_cpu_across_the_edges_of_blocks() {
     let diagonal = "slope(u).laplace + slope(u)[x-2, z+5]";
     let chained = "sin(slope(u).laplace)[x-1, z+1] + sin(slope(u).laplace)[x+1]";
     for step in ["u.laplace * a", diagonal, chained] {
-        check::<f32>("x, y, z", &[5, 33, 133], step, 5..10).unwrap();
-        check::<f64>("x, y, z", &[5, 17, 69], step, 5..7).unwrap();
-        check::<f32>("x, z", &[8, 523], step, 3..6).unwrap();
+        check::<f32>("x, y, z", &[5, 33, 133], step, 1..6).unwrap();
+        check::<f64>("x, y, z", &[5, 17, 69], step, 1..3).unwrap();
+        check::<f32>("x, z", &[8, 523], step, 1..4).unwrap();
     }
 }
 
