@@ -10,6 +10,7 @@ mod l07_shallow_water;
 mod l08_cavity;
 mod l09_mesh;
 mod l10_builder;
+mod l11_inversion;
 
 use std::f64::consts::PI;
 
@@ -28,7 +29,7 @@ macro_rules! lessons {
 
 lessons! {
     l01_heat, l02_advection, l03_acoustic, l04_tti, l05_elastic,
-    l06_maxwell, l07_shallow_water, l08_cavity, l09_mesh, l10_builder
+    l06_maxwell, l07_shallow_water, l08_cavity, l09_mesh, l10_builder, l11_inversion
 }
 
 /// Runs lessons of the Gridlift tutorial.

@@ -117,7 +117,7 @@ impl Plan {
             let blocks = steps.div_ceil(1 + ((budget - slots * state) / row) as u64);
             Self { block: steps.div_ceil(blocks), slots: slots.min(blocks as usize - 1) }
         };
-        let most = (budget / state.max(1)).min(steps as usize - 1);
+        let most = budget.checked_div(state).unwrap_or(usize::MAX).min(steps as usize - 1);
         (1..=most).map(with).min_by_key(|plan| plan.recomputed(steps))
     }
 
@@ -163,6 +163,11 @@ mod tests {
             assert_eq!((left, run - blocks), (0, least), "{blocks} blocks, {slots} slots");
             assert_eq!(recomputed(blocks, slots as u64), least);
         }
+    }
+
+    #[test]
+    fn a_state_of_no_bytes_needs_no_budget() {
+        assert_eq!(Plan::best(5, 0, 8, 0).map(|plan| plan.recomputed(5)), Some(4));
     }
 
     #[test]

@@ -51,8 +51,10 @@ pub(crate) fn through(exprs: &mut Exprs, id: ExprId, position: usize, change: Ex
         }
         Expr::Binary(Binary::Mul, a, b) => exprs.times(if first { b } else { a }, change),
         Expr::Binary(Binary::Div, _, b) if first => exprs.over(change, b),
-        Expr::Binary(Binary::Div, _, b) => {
-            let slope = exprs.over(id, b);
+        Expr::Binary(Binary::Div, a, b) => {
+            // The slope of `1 / b` needs no second division.
+            let slope =
+                if exprs.as_constant(a) == Some(1.0) { exprs.times(id, id) } else { exprs.over(id, b) };
             let product = exprs.times(slope, change);
             exprs.unary(Unary::Neg, product)
         }

@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use gridlift::Stage;
 
 use crate::options::Options;
-use crate::{convert, info, plot, seismic};
+use crate::{convert, gradient, info, plot, seismic};
 
 /// Compiles and runs stencil programs, and converts and draws their results.
 #[derive(Parser)]
@@ -27,6 +27,19 @@ Examples:
   gridlift run wave.stencil --in vp=vp.npy --in src=wavelet.npy --coords src=where.npy \\
       --spacing 10 --dt 0.001 --steps 0..2000 --stream u=wavefield.npy")]
     Run(Options),
+    /// Runs a program and its adjoint, for the exact gradient of a result.
+    #[command(after_help = "\
+Examples:
+  gridlift gradient fit.stencil --of misfit --wrt kappa=gradient.npy --out misfit=misfit.npy \\
+      --in kappa=guess.npy --in measured=measured.npy --dt 0.1 --steps 0..500
+  gridlift gradient wave.stencil --adjoint rec=residual.npy --wrt vp=gradient.npy --memory 500M \\
+      --in vp=vp.npy --in src=wavelet.npy --coords src=where.npy --coords rec=line.npy --dt 0.001 --steps 0..2000")]
+    Gradient {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        arguments: gradient::Arguments,
+    },
     /// Checks a program without running it.
     #[command(after_help = "\
 Examples:
@@ -37,13 +50,16 @@ Examples:
     #[command(after_help = "\
 Examples:
   gridlift explain wave.stencil --shape 512
-  gridlift explain wave.stencil --stage equations")]
+  gridlift explain wave.stencil --stage equations
+  gridlift explain wave.stencil --of rec --wrt vp")]
     Explain {
         #[command(flatten)]
         options: Options,
-        /// The stage to print.
-        #[arg(long, default_value = "summary", value_parser = stages())]
-        stage: String,
+        /// The stage to print [default: summary, or equations with --wrt].
+        #[arg(long, value_parser = stages())]
+        stage: Option<String>,
+        #[command(flatten)]
+        derivative: gradient::Explained,
     },
     /// Says what a SEG-Y, Seismic Unix or .npy file holds.
     #[command(after_help = "\

@@ -4,6 +4,7 @@ mod commands;
 mod convert;
 mod data;
 mod explain;
+mod gradient;
 mod info;
 mod inputs;
 mod options;
@@ -49,7 +50,13 @@ fn execute(command: &Command) -> Result<()> {
     match command {
         Command::Run(options) => in_precision!(run::run(options)),
         Command::Check(options) => print(&in_precision!(explain::check(options))?),
-        Command::Explain { options, stage } => print(&in_precision!(explain::explain(options, stage))?),
+        Command::Gradient { options, arguments } => in_precision!(gradient::gradient(options, arguments)),
+        Command::Explain { options, stage, derivative } if derivative.wrt.is_empty() => {
+            print(&in_precision!(explain::explain(options, stage.as_deref().unwrap_or("summary")))?)
+        }
+        Command::Explain { options, stage, derivative } => {
+            print(&in_precision!(gradient::explain(options, derivative, stage.as_deref()))?)
+        }
         Command::Info(arguments) => print(&info::info(arguments)?),
         Command::Convert(arguments) => convert::convert(arguments),
         Command::Plot(arguments) => plot::plot(arguments),

@@ -1,15 +1,16 @@
-//! `gridlift run`.
+//! `gridlift run`, and the parts of it that `gridlift gradient` shares.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::PathBuf;
 use std::time::Instant;
 
 use gridlift::ir::{Direction, Equations, FieldKind, Time};
 use gridlift::ndarray::{ArrayViewD, Dimension, aview0};
-use gridlift::{Args, Field, Operator, Program, Real};
+use gridlift::{Args, Field, Grid, Operator, Program, Real, Report};
 use gridlift_files::Outputs;
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
 
 use crate::inputs::Inputs;
 use crate::options::{Named, Options};
@@ -18,33 +19,19 @@ use crate::{Result, results, streams};
 pub const NONFINITE_HELP: &str =
     "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
 
+/// What the name of a change in a field ends with, in forward mode.
+const TANGENT: &str = ".tangent";
+
+pub type Fields<'a, T> = BTreeMap<&'a str, Field<T>>;
+
 pub fn run<T: Real>(options: &Options) -> Result<()> {
-    let clock = Instant::now();
-    let program = Program::load(&options.file)?;
-    let parse_seconds = clock.elapsed().as_secs_f64();
-    let (settings, scalars) = options.for_operator(&program)?;
-    let operator = Operator::<T>::new(&program, settings)?;
-    let steps = match &options.steps {
-        None if operator.equations().time_loop.is_some() => {
-            return Err("the program has a time loop; add `--steps FIRST..END`".into());
-        }
-        steps => steps.clone().unwrap_or(0..0),
-    };
-    options.outputs.iter().try_for_each(|output| check_level(&operator, output, &steps))?;
-    options.outputs.iter().try_for_each(|output| results::check(&operator, output))?;
-    let results = options.outputs.iter().chain(options.streams.written(&operator));
-    Outputs::check(results.map(|output| &output.value).chain(&options.report))?;
-
-    let grid = options.grid(operator.equations().rank());
-    let inputs = Inputs::open(&operator, options, &scalars)?;
-    let sizes = operator.sizes(&grid, &inputs.extents())?;
-    let mut fields =
-        inputs.load(&operator, &sizes, options.outputs.iter().map(|output| output.name.as_str()))?;
-
-    let mut run = operator.start(&grid, steps.clone(), args(&mut fields, options))?;
-    let bar = ProgressBar::new(steps.end.abs_diff(steps.start));
+    let job = Job::<T>::new(options)?;
+    job.check_paths([])?;
+    let mut fields = job.load()?;
+    let mut run = job.operator.start(&job.grid, job.steps.clone(), job.args(&mut fields))?;
+    let bar = ProgressBar::new(job.steps.end.abs_diff(job.steps.start));
     bar.set_style(ProgressStyle::with_template("{wide_bar} step {pos} of {len}, {eta} left")?);
-    let stepped = run.advance_with(u64::MAX, args(&mut fields, options), |done| {
+    let stepped = run.advance_with(u64::MAX, job.args(&mut fields), |done| {
         if !bar.is_hidden() {
             bar.set_position(done);
         }
@@ -52,73 +39,156 @@ pub fn run<T: Real>(options: &Options) -> Result<()> {
     });
     bar.finish_and_clear();
     stepped?;
-    let report = run.finish(args(&mut fields, options))?.report;
+    let report = run.finish(job.args(&mut fields))?.report;
+    job.finish(&fields, Outputs::default(), report, json!({}))
+}
 
-    let (mut outputs, equations) = (Outputs::default(), operator.equations());
-    for output in &options.outputs {
-        match (&fields[output.name.as_str()], output.level) {
+/// The program that the options name, in forward mode if they give any `NAME.tangent`; and the
+/// settings of its `Scalar`s.
+pub fn operator<'a, T: Real>(
+    program: &Program,
+    options: &'a Options,
+) -> Result<(Operator<T>, Vec<&'a Named<f64>>)> {
+    let (settings, scalars) = options.for_operator(program)?;
+    let given = options.inputs.iter().map(|it| &it.name).chain(scalars.iter().map(|it| &it.name));
+    let changed: Vec<_> = given.filter_map(|name| name.strip_suffix(TANGENT)).collect();
+    if changed.is_empty() {
+        return Ok((Operator::new(program, settings)?, scalars));
+    }
+    let watched = options.outputs.iter().filter(|_| !options.allow_nonfinite);
+    let settings = settings.watch(watched.map(|output| output.name.trim_end_matches(TANGENT)));
+    Ok((Operator::new(program, settings)?.tangent(changed)?, scalars))
+}
+
+/// A checked program, and what it is to run on.
+pub struct Job<'a, T: Real> {
+    pub options: &'a Options,
+    pub operator: Operator<T>,
+    pub grid: Grid,
+    pub steps: Range<i64>,
+    scalars: Vec<&'a Named<f64>>,
+    parse_seconds: f64,
+}
+
+impl<'a, T: Real> Job<'a, T> {
+    pub fn new(options: &'a Options) -> Result<Self> {
+        let clock = Instant::now();
+        let program = Program::load(&options.file)?;
+        let parse_seconds = clock.elapsed().as_secs_f64();
+        let (operator, scalars) = operator(&program, options)?;
+        let steps = match &options.steps {
+            None if operator.equations().time_loop.is_some() => {
+                return Err("the program has a time loop; add `--steps FIRST..END`".into());
+            }
+            steps => steps.clone().unwrap_or(0..0),
+        };
+        let grid = options.grid(operator.equations().rank());
+        let job = Self { options, operator, grid, steps, scalars, parse_seconds };
+        options.outputs.iter().try_for_each(|output| job.check_result(output, Moment::End))?;
+        Ok(job)
+    }
+
+    /// Refuses files that could not be written, with `more` among them, before a run is spent on them.
+    pub fn check_paths(&self, more: impl IntoIterator<Item = &'a Named<PathBuf>>) -> Result<()> {
+        let Options { outputs, streams, report, .. } = self.options;
+        let mut results: Vec<&Named<_>> = more.into_iter().collect();
+        results.extend(outputs.iter().chain(streams.written(&self.operator)));
+        Ok(Outputs::check(results.into_iter().map(|output| &output.value).chain(report))?)
+    }
+
+    pub fn load(&self) -> Result<Fields<'a, T>> {
+        let inputs = Inputs::open(&self.operator, self.options, &self.scalars)?;
+        let sizes = self.operator.sizes(&self.grid, &inputs.extents())?;
+        inputs.load(&self.operator, &sizes, self.options.outputs.iter().map(|output| output.name.as_str()))
+    }
+
+    pub fn args<'f>(&self, fields: &'f mut Fields<'_, T>) -> Args<'f, T> {
+        let args = self.options.dt.into_iter().fold(Args::new(), Args::dt);
+        fields.iter_mut().fold(args, |args, (name, field)| args.bind(name, field))
+    }
+
+    /// Drafts the file that `output` names, from `field`.
+    pub fn save(&self, field: &Field<T>, output: &Named<PathBuf>, outputs: &mut Outputs) -> Result<()> {
+        let (equations, options) = (self.operator.equations(), self.options);
+        let array = match (field, output.level) {
             (Field::Scalar(value), _) => {
-                save(aview0(value).into_dyn(), equations, output, options, &mut outputs)
+                return save(aview0(value).into_dyn(), equations, output, options, outputs);
             }
-            (Field::Function(function), _) => save(function.view(), equations, output, options, &mut outputs),
-            (Field::TimeFunction(function), None) => {
-                save(function.view(), equations, output, options, &mut outputs)
-            }
-            (Field::TimeFunction(function), Some(level)) => {
-                save(function.level(level)?, equations, output, options, &mut outputs)
-            }
-            (Field::Sparse(points), _) => {
-                save(points.view().into_dyn(), equations, output, options, &mut outputs)
-            }
+            (Field::Function(function), _) => function.view(),
+            (Field::TimeFunction(function), None) => function.view(),
+            (Field::TimeFunction(function), Some(level)) => function.level(level)?,
+            (Field::Sparse(points), _) => points.view().into_dyn(),
             (Field::Index(_), _) => unreachable!("refused before the run"),
-        }?;
+        };
+        save(array, equations, output, options, outputs)
     }
-    if let Some(path) = &options.report {
-        let json = serde_json::json!({
-            "backend": report.backend.name(),
-            "compile_seconds": parse_seconds + report.compile_seconds,
-            "run_seconds": report.run_seconds,
-            "field_bytes": report.field_bytes,
-        });
-        outputs.add(path, |file| Ok(serde_json::to_writer_pretty(file, &json)?))?;
+
+    /// Adds the results and the report, with the entries of `json`, to `outputs`, and gives them all their names.
+    pub fn finish(
+        &self,
+        fields: &Fields<'_, T>,
+        mut outputs: Outputs,
+        report: Report,
+        mut json: Value,
+    ) -> Result<()> {
+        for output in &self.options.outputs {
+            let never_given =
+                || format!("`{0}` is only read, and was not given: add `--in {0}=FILE.npy`", output.name);
+            self.save(fields.get(output.name.as_str()).ok_or_else(never_given)?, output, &mut outputs)?;
+        }
+        if let Some(path) = &self.options.report {
+            json["backend"] = json!(report.backend.name());
+            json["compile_seconds"] = json!(self.parse_seconds + report.compile_seconds);
+            json["run_seconds"] = json!(report.run_seconds);
+            json["field_bytes"] = json!(report.field_bytes);
+            outputs.add(path, |file| Ok(serde_json::to_writer_pretty(file, &json)?))?;
+        }
+        streams::commit(fields, self.options)?;
+        Ok(outputs.commit()?)
     }
-    streams::commit(&fields, options)?;
-    Ok(outputs.commit()?)
-}
 
-fn args<'a, T: Real>(fields: &'a mut BTreeMap<&str, Field<T>>, options: &Options) -> Args<'a, T> {
-    let args = options.dt.into_iter().fold(Args::new(), Args::dt);
-    fields.iter_mut().fold(args, |args, (name, field)| args.bind(name, field))
-}
-
-/// Refuses an output that the run will not end with.
-fn check_level<T: Real>(
-    operator: &Operator<T>,
-    output: &Named<PathBuf>,
-    steps: &std::ops::Range<i64>,
-) -> Result<()> {
-    let (equations, name) = (operator.equations(), &output.name);
-    let field = &equations[operator.field(name)?];
-    let (direction, has_loop) = (equations.direction(), equations.time_loop.is_some());
-    let newest = if !has_loop {
-        steps.start
-    } else if direction == Direction::Up {
-        steps.end
-    } else {
-        steps.start.saturating_sub(1)
-    };
-    match (field.kind, field.time, output.level) {
-        (FieldKind::Table, ..) => Err(format!("`{name}` is an Index, which a run never changes").into()),
-        (_, _, None) | (FieldKind::Dense, Time::Saved { .. }, _) => Ok(()),
-        (_, Time::Circular { depth }, Some(level)) => {
-            let oldest = newest.saturating_sub(direction.sign() * depth as i64);
-            match (oldest.min(newest)..=oldest.max(newest)).contains(&level) {
-                true => Ok(()),
-                false => Err(format!("`{name}` ends with levels {oldest} to {newest}, not {level}; declare it with `save` to keep all").into()),
+    /// Refuses an output that its field does not hold at that `moment`, or that its file cannot.
+    pub fn check_result(&self, output: &Named<PathBuf>, moment: Moment) -> Result<()> {
+        let (equations, name) = (self.operator.equations(), &output.name);
+        let (field, direction) = (&equations[self.operator.field(name)?], equations.direction());
+        match (field.kind, field.time, output.level) {
+            (FieldKind::Table, ..) if moment == Moment::End => {
+                return Err(format!("`{name}` is an Index, which a run never changes").into());
+            }
+            (_, _, None) | (FieldKind::Dense, Time::Saved { .. }, _) => {}
+            (_, Time::Circular { depth }, Some(level)) => {
+                let newest = self.step_at(moment);
+                let oldest = newest.saturating_sub(direction.sign() * depth as i64);
+                if !(oldest.min(newest)..=oldest.max(newest)).contains(&level) {
+                    let verb = if moment == Moment::End { "ends" } else { "starts" };
+                    return Err(format!("`{name}` {verb} with levels {oldest} to {newest}, not {level}; declare it with `save` to keep all").into());
+                }
+            }
+            _ => {
+                return Err(
+                    format!("`{name}` is no TimeFunction, so it is written whole: drop the `@`").into()
+                );
             }
         }
-        _ => Err(format!("`{name}` is no TimeFunction, so it is written whole: drop the `@`").into()),
+        results::check(&self.operator, output)
     }
+
+    /// The value of `t` before the time loop, or after it.
+    pub fn step_at(&self, moment: Moment) -> i64 {
+        let (equations, Range { start, end }) = (self.operator.equations(), &self.steps);
+        match (equations.direction(), moment) {
+            (Direction::Up, Moment::End) if equations.time_loop.is_some() => *end,
+            (Direction::Up, _) => *start,
+            (Direction::Down, Moment::Start) => end.saturating_sub(1),
+            (Direction::Down, Moment::End) => start.saturating_sub(1),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    Start,
+    End,
 }
 
 fn save<V: Real>(

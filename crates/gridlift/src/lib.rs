@@ -85,4 +85,5 @@ pub use sizes::{Extent, Sizes};
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/gradients.md")]
 struct Manual;

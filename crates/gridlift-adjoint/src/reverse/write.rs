@@ -22,6 +22,13 @@ pub(super) struct Seed {
     pub roots: Vec<(ExprId, ExprId)>,
 }
 
+impl Seed {
+    /// Whether the write is the division that its target's adjoint is scaled by, which must be finite.
+    fn is_quotient(&self) -> bool {
+        self.roots.len() > 1
+    }
+}
+
 impl Reverser {
     /// Holds the adjoint of `u` divided by `m` if a step has `u[t+1] = stencil / m`, as `solve` gives.
     ///
@@ -123,11 +130,15 @@ impl Reverser {
                     kept.into_iter().map(|it| self.keep_levels(&write.context, it)).collect::<Result<_>>()?
             }
         }
+        let may_be_nan = !seed.is_quotient();
         let (value, exprs) = (self.seed_value(seed), self.exprs());
         let product = |((read, slope), kept): ((Access, ExprId), ExprId)| {
             let product = exprs.times(kept, value);
             // A later `select` may have ignored a NaN here.
-            (read, if is_singular(exprs, slope) { exprs.only_if(value, product) } else { product })
+            (
+                read,
+                if may_be_nan && is_singular(exprs, slope) { exprs.only_if(value, product) } else { product },
+            )
         };
         Ok(slopes.into_iter().zip(kept).map(product).collect())
     }

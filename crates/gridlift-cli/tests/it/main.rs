@@ -4,6 +4,7 @@ mod cases;
 mod files;
 mod formats;
 mod gpu;
+mod gradients;
 #[cfg(unix)]
 mod interrupted;
 mod streaming;

@@ -6,9 +6,23 @@ mod accuracy;
 mod errors;
 mod front_ends;
 mod gpu;
+mod gradients;
 mod runs;
 mod streaming;
 mod typed;
+
+// The engine's generator of random programs, whose files expect to be at the root.
+#[path = "../../../gridlift-engine/tests/random/expressions.rs"]
+mod expressions;
+#[path = "../../../gridlift-engine/tests/random/generator.rs"]
+mod generator;
+#[path = "../../../gridlift-engine/tests/random/physics.rs"]
+mod physics;
+#[allow(dead_code)]
+#[path = "../../../gridlift-engine/tests/random/program.rs"]
+mod program;
+#[path = "../../../gridlift-engine/tests/random/statements.rs"]
+mod statements;
 
 use gridlift::ndarray::ArrayViewD;
 use gridlift::{Function, Grid, TimeFunction, stencil};

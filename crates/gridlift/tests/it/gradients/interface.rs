@@ -1,0 +1,73 @@
+//! The calls, their refusals, and the shape of the derived programs.
+
+use gridlift::{Args, Derivative, Function, Grid, Operator, Options, Program, Result, Stage};
+
+use super::models::ACOUSTIC;
+use crate::{Heat, HeatArgs, bump, grid};
+
+fn operator(text: &str) -> Result<Operator<f64>> {
+    Operator::new(&Program::parse("test", text)?, Options::new())
+}
+
+#[test]
+fn a_macro_s_operator_takes_an_adjoint_for_its_newest_level() -> Result<()> {
+    let (heat, ones) = (Heat::<f32>::new()?, Function::from_fn(&grid(), |[_, _]| 1.0)?);
+    let (gradient, mut u) = (heat.gradient(Derivative::of(["u"]).wrt(["kappa"]))?, bump());
+    let mut args = HeatArgs { dt: 0.1, u: &mut u, kappa: 1.0 };
+    let tape = gradient.forward(&grid(), 0..50, &mut args)?;
+    let slope = tape.backward(args, Args::new().bind("u", &ones))?.scalar("kappa")?;
+    let left = |kappa| {
+        let mut u = bump();
+        heat.run(&grid(), 0..50, HeatArgs { dt: 0.1, u: &mut u, kappa }).map(|_| f64::from(u.view().sum()))
+    };
+    assert!((slope / ((left(1.05)? - left(0.95)?) / 0.1) - 1.0).abs() < 1e-2, "{slope}");
+    Ok(())
+}
+
+#[test]
+fn the_acoustic_adjoint_is_one_sweep_and_its_tape_shares_the_forward_one() -> Result<()> {
+    let gradient = operator(&ACOUSTIC.replace("boundary u: z.low = odd;", ""))?
+        .gradient(Derivative::of(["rec"]).wrt(["vp"]))?;
+    let text = gradient.explain(&Grid::new([100, 200]), &[], Some(Stage::Fused))?;
+    let sweeps = text.lines().filter(|line| line.contains("x in 0..100") && !line.contains("point")).count();
+    assert_eq!(sweeps, 2, "{text}");
+    let source = gradient.explain(&Grid::new([100, 200]), &[], None)?;
+    assert!(
+        source.contains("for t.rev() {") && source.contains("inject u.adjoint") && !source.contains("tape.1"),
+        "{source}"
+    );
+    Ok(())
+}
+
+#[test]
+fn an_ignored_nan_and_a_root_of_zero_do_no_harm() -> Result<()> {
+    let text = "grid x; a: Function; root: Function(local); total: Scalar;
+        root = sqrt(a); total = sum(select(a > 0, root + log(a), 0) + sqrt(a^2));";
+    let (grid, gradient) = (Grid::new([3]), operator(text)?.gradient(Derivative::of(["total"]).wrt(["a"]))?);
+    let a = Function::from_fn(&grid, |[x]| x - 1.0)?;
+    let slopes = gradient.run(&grid, 0..0, Args::new().bind("a", &a))?.function("a")?;
+    assert_eq!(slopes.view().iter().copied().collect::<Vec<_>>(), [-1.0, 0.0, 2.5]);
+    Ok(())
+}
+
+#[test]
+fn refusals_name_the_statement_or_the_field() -> Result<()> {
+    let program = operator(
+        "grid x; f, g: Function; m: Index; n, k, a, total: Scalar;
+        g = f[x = n] + m;
+        k = floor(a);
+        repeat k { g = sin(g); }
+        total = sum(g);",
+    )?;
+    for (of, wrt, words) in [
+        ("total", "n", ["cannot be differentiated: `n` is an index", "g = f[x = n] + m;"]),
+        ("total", "f", ["their number is not known before the run", "repeat k"]),
+        ("total", "m", ["`m` is an Index", "no derivative"]),
+        ("a", "f", ["`a` is never assigned", "no result"]),
+        ("totl", "f", ["no field `totl`", "did you mean `total`?"]),
+    ] {
+        let message = program.gradient(Derivative::of([of]).wrt([wrt])).err().expect("refused").to_string();
+        assert!(words.iter().all(|word| message.contains(word)), "{message}");
+    }
+    Ok(())
+}
