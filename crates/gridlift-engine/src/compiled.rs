@@ -79,6 +79,16 @@ impl Workspace {
         for field in written.iter().filter(|_| commits) {
             arguments.data.get_mut(field.0).into_iter().flat_map(Data::arrays_mut).for_each(Array::commit);
         }
+        if let Some(gpu) = common.settings.gpu {
+            self.store.allocate(
+                specialized,
+                &program,
+                &arguments.data,
+                declared..program.layouts.len(),
+                false,
+            )?;
+            self.store.send(gpu, &program, &arguments.data)?;
+        }
 
         let clock = Instant::now();
         self.store.allocate(

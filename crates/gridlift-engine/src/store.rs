@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
+use gridlift_cuda::Gpu;
 use gridlift_kernel::Layout;
 use gridlift_lang::ir::{FieldId, FieldKind, Time};
 use gridlift_runtime::{Array, OutOfMemory};
@@ -134,6 +135,15 @@ impl Store {
             .chain(&self.0[field])
     }
 
+    /// Refuses a run whose fields do not all fit on the card, and sends it the declared ones.
+    pub(crate) fn send(&self, gpu: &'static Gpu, program: &Program, data: &[Data<'_>]) -> Result<(), Error> {
+        let arrays =
+            |count| (0..count).filter(|&it| program.is_used[it]).flat_map(|it| self.arrays(data, it));
+        gpu.check_room(arrays(self.0.len()))?;
+        // SAFETY: this lets no kernel write them.
+        Ok(arrays(data.len()).try_for_each(|array| unsafe { gpu.address(array, false) }.map(drop))?)
+    }
+
     /// Where every field is for the kernels of `queue` while the circular ones stand at `step`, with its
     /// ghosts filled. They write only the fields that `changes` accepts.
     ///
@@ -151,11 +161,6 @@ impl Store {
         let equations = &specialized.clusters.symbols.equations;
         let is_needed =
             |field: usize| program.is_used[field] || equations.fields[field].kind == FieldKind::Scalar;
-        if let Some(gpu) = queue.gpu() {
-            gpu.check_room(
-                (0..self.0.len()).filter(|&it| is_needed(it)).flat_map(|it| self.arrays(data, it)),
-            )?;
-        }
         let place = |field: usize| {
             if let Some(Data::Scalar(value)) = data.get(field) {
                 let cell = &mut self.0[field][0];

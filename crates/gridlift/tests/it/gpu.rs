@@ -149,8 +149,8 @@ fn an_unstable_run_stops_early() {
     for guard in ["", "s = maximum(u); if s == 5 { s = 0; }"] {
         let text =
             format!("grid x, y; u: TimeFunction; s: Scalar; for t {{ {guard} u[t+1] = 1000 * u.laplace; }}");
-        let (mut u, mut s) = (bump(), 0.0);
-        let args = Args::new().bind("u", &mut u).bind("s", &mut s);
+        let (mut u, s) = (bump(), &mut 0.0);
+        let args = Args::new().bind("u", &mut u).bind("s", s);
         let error = operator(&text, Backend::Cuda).run(&grid(), 0..2000, args).map(drop).unwrap_err();
         assert!(error.to_string().contains("NaN") && u.step() < Some(300), "{error}");
     }
@@ -192,9 +192,8 @@ fn too_little_memory_gives_the_need_and_the_supply() -> Result<()> {
         names.join(", "),
         names.join(" + ")
     );
-    let (free, mut s) = (gpu.free_bytes().unwrap(), 0.0);
-    let outcome =
-        operator(&text, Backend::Cuda).run(&Grid::new([free / 64]), 0..0, Args::new().bind("s", &mut s));
+    let (free, s) = (gpu.free_bytes().unwrap(), &mut 0.0);
+    let outcome = operator(&text, Backend::Cuda).run(&Grid::new([free / 64]), 0..0, Args::new().bind("s", s));
     let error = outcome.map(drop).unwrap_err();
     assert_eq!(error.kind(), &ErrorKind::Memory);
     let gigabytes: Vec<f64> = error.to_string().split(' ').filter_map(|word| word.parse().ok()).collect();
