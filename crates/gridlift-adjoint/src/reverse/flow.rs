@@ -3,8 +3,9 @@
 use gridlift_lang::ir::{Access, Equations, FieldId, Time, Update};
 
 use super::Shapes;
+use super::ledger::Region;
 use crate::algebra::reads;
-use crate::tree::{Domain, Node, Write, writes};
+use crate::tree::{Context, Domain, Node, Write, writes};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Section {
@@ -24,6 +25,8 @@ struct Usage {
     writers: [usize; 3],
     /// Whether a statement outside the time loop touches it.
     is_used_outside: bool,
+    /// How many different entries the statements of a step read or write, each counting its own.
+    touches: usize,
     /// Whether no step sees what an earlier one left in it.
     is_scratch: bool,
     /// For a saved field, how far ahead of `t` the one level lies that each step writes.
@@ -58,8 +61,17 @@ impl Flow {
         }
         for (id, (usage, touches)) in usages.iter_mut().zip(touches).enumerate() {
             let (time, local) = (shapes.equations.fields[id].time, shapes.equations.fields[id].local);
+            usage.touches = touches.len();
             let mut covers = |certain: Option<&Write>, is_any_box: bool| {
-                let region = certain.and_then(|write| shapes.written_region(write));
+                let region = certain.and_then(|write| {
+                    // The one guard of a level that may not exist holds for whatever reads that level too.
+                    let skips_levels = matches!(time, Time::Saved { every: 2.. });
+                    let mut context = write.context.clone();
+                    if skips_levels && context.guards.len() == 1 {
+                        context.guards.clear();
+                    }
+                    shapes.replaced(&context, write)
+                });
                 region.is_some_and(|region| is_any_box || region == shapes.stored(FieldId(id)))
             };
             if time == Time::Constant {
@@ -104,6 +116,16 @@ impl Flow {
         after > 0 || in_step > 0 && !is_repeatable
     }
 
+    /// Whether steps that run again write the caller's own array, which must get the same values.
+    pub fn is_rewritten(&self, field: FieldId) -> bool {
+        self.0.get(field.0).is_some_and(|usage| usage.is_repeatable) && !self.changes(field)
+    }
+
+    /// Whether one read in the time loop is all that the program does with it.
+    pub fn is_read_once(&self, field: FieldId) -> bool {
+        self.0[field.0].touches == 1 && !self.0[field.0].is_used_outside
+    }
+
     /// Whether no statement before this step writes the saved level that the step writes.
     pub fn is_first_written_now(&self, field: FieldId) -> bool {
         self.0[field.0].front.is_some() && self.0[field.0].writers[Section::Before as usize] == 0
@@ -127,9 +149,13 @@ fn ahead(equations: &Equations, access: &Access) -> Option<i64> {
 
 impl Shapes {
     /// The box that `write` replaces whenever it is reached, if that is known.
-    pub(super) fn written_region(&mut self, write: &Write) -> Option<super::ledger::Region> {
+    pub(super) fn written_region(&mut self, write: &Write) -> Option<Region> {
+        self.replaced(&write.context, write)
+    }
+
+    fn replaced(&mut self, context: &Context, write: &Write) -> Option<Region> {
         let is_sample = matches!(write.domain, Domain::Sample(_));
-        let region = self.region(&write.context, &write.target).filter(|_| write.update == Update::Set);
+        let region = self.region(context, &write.target).filter(|_| write.update == Update::Set);
         region.map(|region| if is_sample { self.stored(write.target.field) } else { region })
     }
 }

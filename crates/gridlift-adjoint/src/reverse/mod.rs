@@ -41,7 +41,8 @@ pub struct Adjoint {
     /// The transpose, whose time loop runs the other way.
     pub backward: Equations,
     /// For each field that is differentiated, `NAME.adjoint`. It is set before `backward` for a result,
-    /// and read afterwards for an input. See [`Self::lead`] for a circular one's levels.
+    /// and read afterwards for an input. See [`Self::lead`] for a circular one's levels. A sparse
+    /// one's points are those of `NAME`.
     pub adjoints: Vec<Option<FieldId>>,
     /// What `forward` writes for `backward` to read. Those of the time loop are saved fields.
     pub tapes: Vec<FieldId>,
@@ -212,7 +213,11 @@ impl Reverser {
         forward.survey();
         backward.survey();
 
-        let placed = backward.placed_points();
+        // An adjoint has the points of its field.
+        let mut placed = backward.placed_points();
+        let adjoints = self.ledger.adjoints.iter().enumerate();
+        let owners = adjoints.filter(|(_, own)| own.is_some_and(|own| placed.contains(&own)));
+        placed.extend(owners.map(|(id, _)| FieldId(id)).collect::<Vec<_>>());
         for (id, (ahead, back)) in forward.fields.iter_mut().zip(&mut backward.fields).enumerate() {
             let is_used = back.read || back.written;
             if id < self.flow.fields() {
@@ -233,7 +238,7 @@ impl Reverser {
         }
 
         let Tape { fields: tapes, rows, axes: passes, .. } = self.tape;
-        let feeds_tapes = feeding(&forward, &tapes);
+        let feeds_tapes = feeding(&forward, |id| tapes.contains(&id) || self.flow.is_rewritten(id));
         let changed =
             (0..self.flow.fields()).map(FieldId).filter(|&id| !forward[id].local && self.flow.changes(id));
         let (state, spoiled) = changed.partition(|&id| feeds_tapes[id.0] && !self.flow.is_scratch(id));
@@ -241,13 +246,13 @@ impl Reverser {
     }
 }
 
-/// For each field, whether the `tapes` may depend on it. A `Scalar` may steer the steps, and NaN in a
+/// For each field, whether those that must be `exact` may depend on it. A `Scalar` may steer the steps, and NaN in a
 /// circular field may stop them.
-fn feeding(forward: &Equations, tapes: &[FieldId]) -> Vec<bool> {
+fn feeding(forward: &Equations, exact: impl Fn(FieldId) -> bool) -> Vec<bool> {
     let steers = |&id: &FieldId| {
         forward[id].kind == FieldKind::Scalar || matches!(forward[id].time, Time::Circular { .. })
     };
-    let starts = (0..forward.fields.len()).map(FieldId).filter(steers).chain(tapes.iter().copied());
+    let starts = (0..forward.fields.len()).map(FieldId).filter(|id| steers(id) || exact(*id));
     let needs = forward.statements().filter_map(write_of).flat_map(|(target, value)| {
         reads(&forward.exprs, value).into_iter().map(|read| (target.field, read.field))
     });

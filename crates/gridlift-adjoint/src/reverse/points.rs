@@ -1,20 +1,26 @@
 //! Transposes `sample` and `inject`. Each is a sum over the entries around points, and so is the
-//! transpose of each of its reads: an injection into that read's adjoint, over the same entries.
+//! transpose of each of its reads: an injection into that read's adjoint, over the same entries. That of a
+//! source is a plain `sample` where it can be, since those run inside time tiles.
 
 use gridlift_domain::fold;
 use gridlift_lang::Diagnostic;
 use gridlift_lang::ir::{
-    Access, AxisId, ExprId, FieldAxis, FieldKind, IndexId, Landing, Rule, StatementKind,
+    Access, AxisId, ExprId, FieldAxis, FieldId, FieldKind, IndexId, Interpolation, Landing, Rule, Statement,
+    StatementKind, Term,
 };
 
 use super::{Reverser, combinations};
 use crate::Result;
-use crate::algebra::{Algebra, axes_in, axes_of, free};
+use crate::algebra::{Algebra, axes_in, axes_of, free, indices, reads, terms};
 use crate::tree::{Domain, Write};
 
 impl Reverser {
     /// Adds `weight * value` to the adjoint of `read`, for each entry of `write`.
     pub(super) fn inject(&mut self, write: &Write, read: Access, mut value: ExprId) -> Result<()> {
+        if let Some(sample) = self.as_sample(write, &read, value) {
+            self.backward.push(sample);
+            return Ok(());
+        }
         let (rank, mut context) = (self.shapes.equations.rank(), write.context.clone());
         let (mut target, mut moves) = (read.clone(), vec![None; rank]);
         for (position, along) in self.shapes.equations[read.field].axes.clone().into_iter().enumerate() {
@@ -60,6 +66,39 @@ impl Reverser {
         Ok(())
     }
 
+    /// The `sample` that sets the adjoint of `read`, if that is the source of an `inject` and of nothing else.
+    fn as_sample(&mut self, write: &Write, read: &Access, value: ExprId) -> Option<Statement> {
+        let (equations, rank) = (&self.shapes.equations, self.shapes.equations.rank());
+        let is_source = matches!(write.domain, Domain::Inject(points) if points == read.field);
+        let has_own_row = equations.exprs[read.level?].as_step_offset().is_some()
+            && self.flow.is_read_once(read.field)
+            && self.tape.repeats.is_empty()
+            && write.context.swept.is_empty();
+        let is_linear = equations[read.field].kind == FieldKind::Sparse(Interpolation::Linear);
+        // A sample reads its entries outside the grid too, where a table has none.
+        let exprs = &equations.exprs;
+        let uses_table =
+            reads(exprs, value).iter().any(|read| equations[read.field].kind == FieldKind::Table)
+                || terms(exprs, indices(exprs, value)).iter().any(|term| matches!(term, Term::Table(_)));
+        let staggered = (0..rank).map(|axis| {
+            let along = equations[write.target.field].axes.iter().find(|along| along.axis.0 == axis)?;
+            let never_folds = along.rules == [Some(Rule::Zero); 2] || is_linear && !along.staggered;
+            never_folds.then_some(along.staggered)
+        });
+        let staggered =
+            staggered.collect::<Option<Vec<_>>>().filter(|_| is_source && has_own_row && !uses_table)?;
+        let (target, exprs) = (self.adjoint_of(read), &mut self.shapes.equations.exprs);
+        // The injection dropped the entries outside the grid, where its other factors may be NaN.
+        let value =
+            (0..rank).filter(|_| !is_linear || staggered != vec![false; rank]).fold(value, |value, axis| {
+                let [start, end] = [0, self.shapes.lengths[axis]].map(|bound| exprs.integer(bound));
+                let counter = exprs.counter(AxisId(axis));
+                let is_inside = exprs.is_within(counter, start, end);
+                exprs.only_if(is_inside, value)
+            });
+        Some(write.context.statement(StatementKind::Sample { target, value, staggered }))
+    }
+
     /// The ways in which entries reach a read's stored ones along `axis`, each with the entry's index.
     ///
     /// An injection knows only where an entry lands. So if the value `varies`, each that is folded has its own way.
@@ -102,6 +141,6 @@ impl Reverser {
     }
 }
 
-fn points_of(write: &Write) -> gridlift_lang::ir::FieldId {
+fn points_of(write: &Write) -> FieldId {
     if let Domain::Inject(points) = write.domain { points } else { write.target.field }
 }

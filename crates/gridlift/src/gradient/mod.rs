@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use gridlift_adjoint::Adjoint;
-use gridlift_lang::ir::{FieldId, FieldKind, Time};
+use gridlift_lang::ir::{Equations, FieldId, FieldKind, Time};
 
 pub use self::forward::Tape;
 use self::memory::Memory;
@@ -105,10 +105,7 @@ impl<T: Real> Operator<T> {
         let (clock, wrt) = (Instant::now(), self.inputs_named(wrt)?);
         let tangent =
             gridlift_adjoint::tangent(&self.equations, &wrt).map_err(|error| self.translate(error))?;
-        let sampled = tangent.equations.placed_points();
-        let twins =
-            tangent.tangents.iter().enumerate().filter_map(|(id, twin)| Some(((*twin)?, FieldId(id))));
-        let shared_points = twins.filter(|(twin, _)| sampled.contains(twin)).collect();
+        let shared_points = shared_points(&tangent.equations, &tangent.tangents);
         self.derived(tangent.equations, shared_points, self.take_unreported() + clock.elapsed().as_secs_f64())
     }
 
@@ -187,12 +184,20 @@ impl<T: Real> Gradient<T> {
             .map_err(|error| operator.translate(error))?;
         let seconds = operator.take_unreported() + clock.elapsed().as_secs_f64();
         let forward = operator.derived(adjoint.forward.clone(), Vec::new(), seconds)?;
-        let mut backward = operator.derived(adjoint.backward.clone(), Vec::new(), 0.0)?;
+        let shared_points = shared_points(&adjoint.backward, &adjoint.adjoints);
+        let mut backward = operator.derived(adjoint.backward.clone(), shared_points, 0.0)?;
         backward.watched = operator.watched.iter().filter_map(|field| adjoint.adjoints[field.0]).collect();
         let programs =
             Programs { lengths: lengths.to_vec(), adjoint, forward, backward, idle: Mutex::default() };
         Ok(Arc::clone(last.insert(Arc::new(programs))))
     }
+}
+
+/// The `twins` of fields that are sampled into, each with the field whose points it has.
+fn shared_points(equations: &Equations, twins: &[Option<FieldId>]) -> Vec<(FieldId, FieldId)> {
+    let sampled = equations.placed_points();
+    let pairs = twins.iter().enumerate().filter_map(|(id, twin)| Some(((*twin)?, FieldId(id))));
+    pairs.filter(|(twin, _)| sampled.contains(twin)).collect()
 }
 
 /// Whether it is a circular field that no step takes further.

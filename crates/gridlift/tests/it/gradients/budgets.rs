@@ -68,3 +68,19 @@ fn tapes_stream_where_that_is_faster_or_is_asked_for() -> Result<()> {
     assert!(0.0 < error && error < 1e-4, "{error}");
     Ok(())
 }
+
+#[test]
+fn steps_that_run_again_leave_every_result_as_it_was_and_store_only_the_state() -> Result<()> {
+    let text = "grid x; u: TimeFunction; shot, old: TimeFunction(save, every = 2); a, light: Function; total: Scalar;
+        for t { u[t+1] = sin(a * u[x-1]); light += u^2; shot = u; total += sum(shot^2); HISTORY }";
+    for (history, levels) in [("", 1), ("old = light;", 2)] {
+        let problem =
+            Problem::new(&text.replace("HISTORY", history), Options::new(), &[10], 0..12, (0, 1.0))?;
+        let (weights, wrt) = (problem.noise(&["total".into()], 2)?, ["a".into()]);
+        let (gradient, report, results) = problem.gradient(&weights, &wrt, |request| request)?;
+        assert_eq!(report.state_bytes, levels * 80);
+        let (again, report, left) = problem.gradient(&weights, &wrt, |request| request.memory(200))?;
+        assert!(again == gradient && left == results && report.recomputed_steps > 0);
+    }
+    Ok(())
+}

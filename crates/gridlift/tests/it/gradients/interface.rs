@@ -71,3 +71,11 @@ fn refusals_name_the_statement_or_the_field() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_source_s_gradient_is_a_sample_and_needs_no_tape() -> Result<()> {
+    let shot = operator(&ACOUSTIC.replace("boundary u: z.low = odd;", ""))?;
+    let source = shot.gradient(Derivative::of(["rec"]).wrt(["src"]))?.explain(&Grid::default(), &[], None)?;
+    assert!(source.contains("sample src.adjoint = ") && !source.contains("tape.0"), "{source}");
+    Ok(())
+}

@@ -35,6 +35,11 @@ fn acoustic_with_a_free_surface() -> Result<()> {
 }
 
 #[test]
+fn acoustic_without_one() -> Result<()> {
+    check(&ACOUSTIC.replace("boundary u: z.low = odd;", ""), 1.0)
+}
+
+#[test]
 fn tti() -> Result<()> {
     let text = "grid x, z; const space_order = 4;
         p, q: TimeFunction; vp, epsilon, delta, theta: Function; src, rec: SparseTimeFunction;
