@@ -6,7 +6,11 @@
 use std::ops::Range;
 
 use gridlift_domain::fold;
-use gridlift_lang::ir::{Access, AxisId, AxisKind, Expr, ExprId, FieldAxis, FieldKind, IndexRange, Term};
+use gridlift_lang::ir::{
+    Access, AxisId, AxisKind, Expr, ExprId, FieldAxis, FieldKind, IndexRange, Rule, Term,
+};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 use super::pull::{Families, Shift, pull_back, shifted_back};
 use super::write::Seed;
@@ -17,9 +21,11 @@ use crate::tree::Write;
 
 /// A read from further away is no neighbour, and would take too many layers of ghosts.
 const FURTHEST: u64 = 48;
+/// A read that is far along several axes has more corners of ghosts than a scatter is worth.
+const MOST_PIECES: u64 = 300;
 
 /// Some indices along one axis at which a field is read.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Piece {
     Inside(Range<i64>),
     Ghost { index: i64, entry: i64, negated: bool },
@@ -43,6 +49,9 @@ impl Reverser {
         }
 
         let wrapped: Vec<_> = axes.iter().copied().filter(|&axis| self.wraps(write, seed, axis)).collect();
+        if gathered.iter().any(|read| self.piece_count(read, &wrapped) > MOST_PIECES) {
+            return Ok(Vec::new());
+        }
         let value = self.masked_seed(write, seed, &wrapped);
         let exprs = self.exprs();
         let roots: Vec<_> =
@@ -157,7 +166,7 @@ impl Reverser {
         let axes = self.shapes.equations[read.field].axes.clone();
         let bounds: Vec<_> =
             axes.iter().map(|along| self.shapes.bounds(&write.context, along.axis).0).collect();
-        let mut along_each = Vec::new();
+        let mut along_each: Vec<Vec<_>> = Vec::new();
         for (along, bounds) in axes.iter().zip(&bounds) {
             let (len, stored) = (self.shapes.whole(along.axis).end, self.shapes.extent(along));
             let own = || shifts.iter().map(|shift| shift[along.axis.0]);
@@ -176,15 +185,26 @@ impl Reverser {
             let inside = if is_most { stored.clone() } else { intersection(&reach, &stored) };
             along_each.push([Piece::Inside(inside)].into_iter().chain(ghosts).collect());
         }
-        let reaches = |pieces: &[Piece], shift: &Shift| {
-            pieces.iter().zip(&axes).zip(&bounds).all(|((piece, along), bounds)| match piece {
-                Piece::Inside(range) => !range.is_empty() && !bounds.is_empty(),
-                Piece::Ghost { index, .. } => bounds.contains(&(index - shift[along.axis.0])),
-            })
-        };
-        let mut all = combinations(&along_each);
-        all.retain(|pieces| shifts.iter().any(|shift| reaches(pieces, shift)));
-        all
+        let mut all = IndexSet::<_, FxBuildHasher>::default();
+        for shift in shifts {
+            let reached = along_each.iter().zip(&axes).zip(&bounds).map(|((pieces, along), bounds)| {
+                let is_reached = |piece: &&Piece| match piece {
+                    Piece::Inside(range) => !range.is_empty() && !bounds.is_empty(),
+                    Piece::Ghost { index, .. } => bounds.contains(&(index - shift[along.axis.0])),
+                };
+                pieces.iter().filter(is_reached).cloned().collect()
+            });
+            all.extend(combinations(&reached.collect::<Vec<_>>()));
+        }
+        Vec::from_iter(all)
+    }
+
+    /// At most how many pieces one read has.
+    fn piece_count(&self, read: &Access, wrapped: &[AxisId]) -> u64 {
+        let (axes, shift) = (&self.shapes.equations[read.field].axes, self.shift_of(read));
+        let folds = |along: &&FieldAxis| along.rules.iter().flatten().any(|&rule| rule != Rule::Zero);
+        let folding = axes.iter().filter(folds).filter(|along| !wrapped.contains(&along.axis));
+        folding.map(|along| 1 + shift[along.axis.0].unsigned_abs()).product()
     }
 
     fn deposit_piece(&mut self, write: &Write, read: &Access, sum: ExprId, pieces: &[Piece]) {
