@@ -1,5 +1,6 @@
 //! The calls, their refusals, and the shape of the derived programs.
 
+use gridlift::builder::{Builder, Type};
 use gridlift::{Args, Derivative, Function, Grid, Operator, Options, Program, Result, Stage};
 
 use super::models::ACOUSTIC;
@@ -77,5 +78,47 @@ fn a_source_s_gradient_is_a_sample_and_needs_no_tape() -> Result<()> {
     let shot = operator(&ACOUSTIC.replace("boundary u: z.low = odd;", ""))?;
     let source = shot.gradient(Derivative::of(["rec"]).wrt(["src"]))?.explain(&Grid::default(), &[], None)?;
     assert!(source.contains("sample src.adjoint = ") && !source.contains("tape.0"), "{source}");
+    Ok(())
+}
+
+#[test]
+fn threads_share_the_gradient_of_a_built_program_and_its_memory() -> Result<()> {
+    let b = Builder::new("growth");
+    b.grid(["x"]);
+    let [rate, total] = b.declare_all(["rate", "total"], Type::SCALAR);
+    let u = b.declare("u", Type::TIME_FUNCTION);
+    b.time_loop(|| b.assign(u.next(), rate * u + 1.0));
+    b.assign(total, u.sum());
+    let request = Derivative::of(["total"]).wrt(["rate"]).memory(100);
+    let gradient = Operator::<f64>::new(&b.build()?, Options::new())?.gradient(request)?;
+    // After four steps, each of the five entries is `1 + rate + rate^2 + rate^3`.
+    let check = |rate: f64| {
+        let mut result = gradient.run(&Grid::new([5]), 0..4, Args::new().bind("rate", rate)).unwrap();
+        assert_eq!(result.scalar("rate").unwrap(), 5.0 * (1.0 + 2.0 * rate + 3.0 * rate * rate));
+    };
+    std::thread::scope(|scope| {
+        for first in [1.0, 4.0, 7.0] {
+            scope.spawn(move || (0..3).for_each(|more| check(first + f64::from(more))));
+        }
+    });
+    Ok(())
+}
+
+#[test]
+fn the_backward_run_refuses_adjoints_and_fields_that_do_not_fit() -> Result<()> {
+    let gradient =
+        operator("grid x; a, f: Function; f = a^2;")?.gradient(Derivative::of(["f"]).wrt(["a"]))?;
+    let [a, short] = [5, 4].map(|length| Function::zeros([length]).unwrap());
+    for (again, adjoints, words) in [
+        (&a, Args::new(), "was given no adjoint"),
+        (&a, Args::new().bind("f", &short), "needs an adjoint of shape [5], but was given [4]"),
+        (&a, Args::new().bind("f", 1.0), "is a Function, but its adjoint is a Scalar"),
+        (&a, Args::new().bind("a", &a), "takes no adjoint"),
+        (&short, Args::new().bind("f", &a), "needs data of shape [5]"),
+    ] {
+        let tape = gradient.forward(&Grid::default(), 0..0, Args::new().bind("a", &a))?;
+        let message = tape.backward(Args::new().bind("a", again), adjoints).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
     Ok(())
 }
