@@ -48,7 +48,7 @@ pub struct Explained {
 fn bytes(text: &str) -> Result<usize, &'static str> {
     let lower = text.to_ascii_lowercase();
     let digits = lower.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let power = match lower[digits.len()..].as_bytes() {
+    let power = match &lower.as_bytes()[digits.len()..] {
         [] | [b'b'] => Some(0),
         [unit] | [unit, b'b'] | [unit, b'i', b'b'] => {
             b"kmgt".iter().position(|known| known == unit).map(|it| it + 1)
