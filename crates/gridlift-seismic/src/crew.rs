@@ -8,6 +8,7 @@ use crate::dispatch::{BACKLOG, dispatch};
 use crate::journal::{Journal, Key, Share};
 use crate::machine::{free_memory, shots_at_once};
 use crate::model::{Model, Property, extremes};
+use crate::physics::Physics;
 use crate::progress::Progress;
 use crate::propagator::{Propagator, Purpose};
 use crate::records::Records;
@@ -57,7 +58,8 @@ impl<'a> Crew<'a> {
             .threads
             .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |n| n.0);
         let at_once = shots_at_once(shots.len(), nodes, threads, fitting);
-        let stored = ((budget - shared) / at_once - needs.running).min(needs.most_stored);
+        let stored =
+            ((budget - shared) / at_once - needs.running).min(needs.most_stored.max(needs.least_stored));
         log(&format!(
             "memory: at most about {}, for {} at a time on {} each",
             HumanBytes((shared + at_once * (needs.running + stored)) as u64),
@@ -121,13 +123,20 @@ impl Needs {
     fn new(scheme: &Scheme, purpose: Purpose, nodes: usize, receivers: usize) -> Result<Self> {
         let fields = 4 * nodes * Propagator::new(scheme, Purpose::Traces, 1, 0)?.arrays();
         let traces = 4 * receivers * (scheme.steps() + (BACKLOG + 2) * scheme.samples.count);
+        // The fields of each step that vp multiplies. If they take more, the gradient recomputes some steps.
+        let taped = match scheme.equation.physics {
+            Physics::Elastic => scheme.equation.lattice.axes().len(),
+            Physics::Tti => 2,
+            _ => 1,
+        };
         Ok(match purpose {
             Purpose::Traces => Self { running: fields + traces, least_stored: 0, most_stored: 0 },
             // A state is at most half of the fields: the rest is the model and what follows from it.
             _ => Self {
                 running: 3 * (fields + traces),
                 least_stored: FEWEST_STATES * fields / 2,
-                most_stored: scheme.steps() * fields / 2,
+                // Four bytes a node, and one for halos and the layers.
+                most_stored: scheme.steps() * 5 * nodes * taped,
             },
         })
     }

@@ -9,7 +9,7 @@ use basin::{
 };
 use gridlift::ndarray::{Array3, s};
 
-use crate::lattice::Z;
+use crate::lattice::{Lattice, Z};
 use crate::misfit::{Evaluation, Misfit};
 use crate::model::{Model, Property};
 
@@ -81,10 +81,14 @@ fn cause(error: ConstraintSolveError<Error>) -> Error {
 impl<'a> Problem<'a> {
     fn new(misfit: &'a Misfit, start: &'a Model, bounds: &'a Bounds, first: Evaluation) -> Self {
         let vp = &start[Property::Vp];
-        // Traces tell less of rock that is deep or fast. Larger units there even out the curvature.
-        let depths = start.lattice.shape[Z] as f64;
-        let unit = |((_, _, k), &vp): ((_, _, usize), &f32)| {
-            f64::from(vp) * ((k + bounds.fixed) as f64 / depths + 0.05).sqrt()
+        // Traces tell less of rock that is deep or fast, and more of an edge, which goes on into the layer.
+        // Units that follow this even out the curvature.
+        let Lattice { shape, .. } = start.lattice;
+        let unit = |((i, j, k), &vp): ((usize, usize, usize), &f32)| {
+            let node = [i, j, k + bounds.fixed];
+            let is_edge = |&axis: &usize| node[axis] == 0 || node[axis] == shape[axis] - 1;
+            let share = if start.lattice.axes().iter().any(is_edge) { 0.4 } else { 1.0 };
+            share * f64::from(vp) * (node[Z] as f64 / shape[Z] as f64 + 0.05).sqrt()
         };
         let units: Vec<f64> = vp.slice(s![.., .., bounds.fixed..]).indexed_iter().map(unit).collect();
         let changes = free(&first.gradient, bounds)

@@ -155,9 +155,8 @@ impl Equation {
     fn mirrors(&self) -> String {
         let (odd, even): (&[&str], &[&str]) = match (self.physics, self.top) {
             (_, Top::Absorbing) => (&[], &[]),
-            (Physics::Acoustic, _) => (&["p"], &[]),
-            (Physics::VariableDensity, _) => (&["p"], &["rho"]),
-            (Physics::Viscoacoustic, _) => (&["p", "force"], &["rho"]),
+            (Physics::Acoustic, _) => (&["p", "force"], &[]),
+            (Physics::VariableDensity | Physics::Viscoacoustic, _) => (&["p", "force"], &["rho"]),
             (Physics::Tti, _) => (&["p", "q", "n_z"], &["n_x", "n_y"]),
             (Physics::Elastic, Top::Sea) => (&["s", "v_x", "v_y"], &["v_z"]),
             (Physics::Elastic, Top::Land) => (&["s_xz", "s_yz", "s_zz"], &["v", "s_xx", "s_yy"]),
