@@ -7,6 +7,7 @@ mod gpu;
 mod gradients;
 #[cfg(unix)]
 mod interrupted;
+mod seismic;
 mod streaming;
 
 use std::path::Path;
