@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME=FILE.npy")]
     adjoint: Vec<Named<PathBuf>>,
     /// The most memory for stored forward values, such as 500M or 4G [default: half of what is free].
-    #[arg(long, value_parser = bytes, value_name = "BYTES")]
+    #[arg(long, value_parser = gridlift_files::parse_bytes, value_name = "BYTES")]
     memory: Option<usize>,
     /// Where stored values may go as temporary files, if that is faster than recomputing them.
     #[arg(long, value_name = "DIRECTORY")]
@@ -43,21 +43,6 @@ pub struct Explained {
     /// Differentiates with respect to this input. Without `--of`, in forward mode.
     #[arg(long, value_name = "NAME")]
     pub wrt: Vec<String>,
-}
-
-fn bytes(text: &str) -> Result<usize, &'static str> {
-    let lower = text.to_ascii_lowercase();
-    let digits = lower.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
-    let power = match &lower.as_bytes()[digits.len()..] {
-        [] | [b'b'] => Some(0),
-        [unit] | [unit, b'b'] | [unit, b'i', b'b'] => {
-            b"kmgt".iter().position(|known| known == unit).map(|it| it + 1)
-        }
-        _ => None,
-    };
-    let count = digits.trim().parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0);
-    let bytes = count.zip(power).map(|(count, power)| (count * 1024f64.powi(power as i32)) as usize);
-    bytes.ok_or("write a number of bytes, perhaps with K, M or G, such as 500M")
 }
 
 pub fn gradient<T: Real>(options: &Options, arguments: &Arguments) -> Result<()> {

@@ -6,11 +6,13 @@
 mod format;
 pub mod npy;
 mod outputs;
+mod size;
 pub mod vti;
 
 pub use format::Format;
 pub use gridlift_stream::Draft;
 pub use outputs::{Outputs, discard_drafts_on_signals, write_whole};
+pub use size::parse_bytes;
 
 use std::io::{self, BufWriter, Write};
 

@@ -109,7 +109,8 @@ fn bounds(site: &Site, start: &Model) -> Result<Bounds> {
     let most = settings.max_vp.map_or((1.25 * fastest as f32).min(*plausible.end()), |bound| bound.0 as f32);
     ensure!(
         least < most && plausible.contains(&least) && plausible.contains(&most),
-        "`min_vp` is {least} and `max_vp` is {most}, but they must rise within {} to {} m/s, whatever `velocity_unit` is",
+        "`min_vp` is {least} and `max_vp` is {most}, but they must rise within {} to {} m/s, whatever \
+         `velocity_unit` is",
         plausible.start(),
         plausible.end()
     );

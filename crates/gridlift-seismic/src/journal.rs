@@ -7,12 +7,16 @@
 use std::fmt::Debug;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use xxhash_rust::xxh3::Xxh3;
 
 const HEADER: &[u8; 12] = b"GLRESUME\x01\0\0\0";
 const EXTENSION: &str = "resume";
+/// A job that has just been killed keeps its lock until the system has freed its memory.
+const PATIENCE: Duration = Duration::from_secs(2);
+const LOOKS: u32 = 40;
 
 /// What a shot contributes to a job, or the sum of such.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,7 +63,11 @@ impl Journal {
         let lock = fs::create_dir_all(&directory).and_then(|()| File::create(directory.join("lock")));
         let lock = lock.map_err(|error| anyhow!("cannot write in {}: {error}", directory.display()))?;
         // Where the file system has no locks, go on without one.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        let is_held = |look: u32| {
+            std::thread::sleep(PATIENCE * look.min(1) / LOOKS);
+            matches!(lock.try_lock(), Err(TryLockError::WouldBlock))
+        };
+        if (0..=LOOKS).all(is_held) {
             bail!(
                 "another job is running in {}\nhelp: wait for it, or choose another `output`",
                 directory.display()

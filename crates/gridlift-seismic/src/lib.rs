@@ -71,7 +71,9 @@ impl Job {
             let smooth = if task == Task::Rtm { self.rtm.smooth } else { self.fwi.smooth };
             anyhow::ensure!(
                 smooth.0 > 0.0,
-                "the job has no records\nhelp: add `[data]` with a `file`; or set `smooth` in `[{}]`, to simulate them in the unsmoothed model",
+                "the job has no records\n\
+                 help: add `[data]` with a `file`; or set `smooth` in `[{}]`, to simulate them in the \
+                 unsmoothed model",
                 task.name()
             );
             log("the job has no `[data]`, so the records are simulated first");

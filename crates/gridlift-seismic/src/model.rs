@@ -77,7 +77,8 @@ impl Model {
         }
         if let Some((place, epsilon, delta)) = pair(Property::Epsilon, Property::Delta, |e, d| e >= d) {
             bail!(
-                "at {place}, epsilon is {epsilon} and delta is {delta}, and TTI waves are unstable where delta is larger\n\
+                "at {place}, epsilon is {epsilon} and delta is {delta}, and TTI waves are unstable \
+                 where delta is larger\n\
                  help: lower delta to epsilon there"
             );
         }

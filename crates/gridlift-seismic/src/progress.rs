@@ -64,7 +64,7 @@ impl<'a> Progress<'a> {
         state.left = (state.left - share).max(0.0);
         let elapsed = state.started.elapsed();
         // An estimate from the first moments would mostly measure the compiler.
-        if state.computed <= 0.0 || state.computed < 0.99 && elapsed < BETWEEN_LINES / 5 {
+        if state.computed <= 0.0 || state.computed < 2.0 && elapsed < BETWEEN_LINES / 2 {
             return;
         }
         let done = 1.0 - state.left / (state.computed + state.recalled + state.left);

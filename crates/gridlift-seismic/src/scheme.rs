@@ -99,15 +99,18 @@ impl Scheme {
         let mut warnings = Vec::new();
         if nodes < needed {
             warnings.push(format!(
-                "too few points per wavelength: {nodes:.1} at {highest:.1} Hz and {slowest:.0} m/s, where order {space_order} needs {needed}\n\
-                 help: use a spacing of at most {:.1} m, a peak frequency of at most {:.1} Hz, or a higher `space_order`",
+                "too few points per wavelength: {nodes:.1} at {highest:.1} Hz and {slowest:.0} m/s, \
+                 where order {space_order} needs {needed}\n\
+                 help: use a spacing of at most {:.1} m, a peak frequency of at most {:.1} Hz, or a \
+                 higher `space_order`",
                 spacing * nodes / needed,
                 self.wavelet.peak * nodes / needed
             ));
         }
         if highest > self.samples.nyquist() {
             warnings.push(format!(
-                "the wavelet reaches {highest:.1} Hz, but samples {} s apart end at {:.1} Hz, so the rest is filtered out",
+                "the wavelet reaches {highest:.1} Hz, but samples {} s apart end at {:.1} Hz, so the \
+                 rest is filtered out",
                 self.samples.interval,
                 self.samples.nyquist()
             ));
@@ -124,7 +127,8 @@ impl Scheme {
         let deepest = shot.receivers.iter().map(|point| point[Z]).fold(f64::MIN, f64::max);
         if is_deaf(source, shot.source[Z]) || is_deaf(receiver, deepest) {
             bail!(
-                "the shot of trace {} has its source or all its receivers on the free surface, where the pressure is zero\n\
+                "the shot of trace {} has its source or all its receivers on the free surface, where \
+                 the pressure is zero\n\
                  help: set `source_depth` and `receiver_depth` in `[geometry]`",
                 shot.traces[0] + 1
             );

@@ -44,7 +44,8 @@ impl Survey {
             if let Some(axis) = lattice.outside(point) {
                 let help = match axis == Z && point[Z] < lattice.origin[Z] {
                     true => {
-                        "z is depth; for headers that hold depths as positive elevations, set `elevations_are_depths = true` in `[geometry]`"
+                        "z is depth; for headers that hold depths as positive elevations, set \
+                         `elevations_are_depths = true` in `[geometry]`"
                     }
                     false => "positions are in metres; check `origin`, `spacing` and `axes` in `[model]`",
                 };
@@ -58,7 +59,8 @@ impl Survey {
             }
             ensure!(
                 lattice.is_3d() || (point[1] - line).abs() <= lattice.spacing[0],
-                "the {name} is at y = {} m and the first source at y = {line} m, but a 2-D model needs a line along x\n\
+                "the {name} is at y = {} m and the first source at y = {line} m, but a 2-D model needs \
+                 a line along x\n\
                  help: give distances along the line in a `table`",
                 point[1]
             );

@@ -91,7 +91,7 @@ impl GeometrySection {
         self.sources.is_some() || self.receivers.is_some() || self.table.is_some() || self.headers.is_some()
     }
 
-    /// The shots. Trace `n` of the geometry is trace `n` of the `records`, whose headers serve if nothing else is given.
+    /// The shots. Their traces are those of the `records`, whose headers serve if nothing else is given.
     pub fn load(&self, directory: &Path, lattice: &Lattice, records: Option<&Records>) -> Result<Survey> {
         ensure!(
             !self.moving || self.sources.is_some(),

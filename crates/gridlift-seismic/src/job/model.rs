@@ -61,8 +61,9 @@ macro_rules! choices {
 choices!(VelocityUnit -> f64: Metres "m/s" = 1.0, Kilometres "km/s" = 1000.0, Feet "ft/s" = 0.3048);
 choices!(DensityUnit -> f64: Kilograms "kg/m3" = 1.0, Grams "g/cm3" = 1000.0);
 choices!(AngleUnit -> f64: Radians "radians" = 1.0, Degrees "degrees" = 1f64.to_radians());
-choices!(Order -> &'static [usize]: Xz "xz" = &[0, Z], Zx "zx" = &[Z, 0], Xyz "xyz" = &[0, 1, Z], Yxz "yxz" = &[1, 0, Z],
-    Zxy "zxy" = &[Z, 0, 1], Zyx "zyx" = &[Z, 1, 0], Xzy "xzy" = &[0, Z, 1], Yzx "yzx" = &[1, Z, 0]);
+choices!(Order -> &'static [usize]: Xz "xz" = &[0, Z], Zx "zx" = &[Z, 0],
+    Xyz "xyz" = &[0, 1, Z], Yxz "yxz" = &[1, 0, Z], Zxy "zxy" = &[Z, 0, 1],
+    Zyx "zyx" = &[Z, 1, 0], Xzy "xzy" = &[0, Z, 1], Yzx "yzx" = &[1, Z, 0]);
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -188,10 +189,13 @@ impl ModelSection {
         let is_traces = matches!(format, Some(Format::Segy | Format::SeismicUnix));
         let shape = self.stated_shape()?;
         let is_section = is_traces && shape.is_none_or(|shape| shape[1] == 1);
-        let order = if is_section { Order::Xz } else { self.axes.with_context(|| format!(
-            "`[model]` needs `axes`, the order in which {name} is stored\n\
-             help: the last axis varies fastest, so rows of constant depth are \"zx\", and vertical traces \"xz\" or \"yxz\""
-        ))? }.value();
+        let Some(order) = (if is_section { Some(Order::Xz) } else { self.axes }).map(Order::value) else {
+            bail!(
+                "`[model]` needs `axes`, the order in which {name} is stored\n\
+                 help: the last axis varies fastest, so rows of constant depth are \"zx\", \
+                 and vertical traces \"xz\" or \"yxz\""
+            );
+        };
         let stored = shape.map(|shape| order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>());
 
         let values = match (format, stored) {
@@ -204,14 +208,16 @@ impl ModelSection {
                     .into_shape_with_order(&stored[..])
                     .ok()
                     .filter(|_| stored.last() == Some(&samples));
-                fitted.with_context(|| format!("{name} has {count} traces of {samples} samples, but `shape` and `axes` say {stored:?}"))?
+                let found = format!("{name} has {count} traces of {samples} samples");
+                fitted.with_context(|| format!("{found}, but `shape` and `axes` say {stored:?}"))?
             }
             (_, Some(stored)) => {
                 let needed =
                     stored.iter().map(|&n| n as u128).product::<u128>() * self.raw_type.size() as u128;
                 ensure!(
                     u128::from(bytes) == needed,
-                    "{name} has {bytes} bytes, but {stored:?} raw floats of {} bytes take {needed}\nhelp: check `shape` and `raw_type`",
+                    "{name} has {bytes} bytes, but {stored:?} raw floats of {} bytes take {needed}\n\
+                     help: check `shape` and `raw_type`",
                     self.raw_type.size()
                 );
                 ArrayD::from_shape_vec(
@@ -268,7 +274,8 @@ impl ModelSection {
         if let Some((node, value)) = values.indexed_iter().find(|(_, value)| !range.contains(value)) {
             let is_raw = path.is_some_and(|path| Format::of(path).is_none());
             bail!(
-                "{name} is {value:?}{unit} at {}, which is implausible: it must be from {} to {}{unit}\nhelp: check {key}{}",
+                "{name} is {value:?}{unit} at {}, which is implausible: it must be from {} to {}{unit}\n\
+                 help: check {key}{}",
                 place(lattice, node.into()),
                 range.start(),
                 range.end(),

@@ -93,7 +93,8 @@ fn find_columns(header: &StringRecord, is_3d: bool) -> Result<[Option<usize>; CO
         if column.is_none() && wanted != "shot" && (is_3d || !wanted.ends_with('y')) {
             bail!(
                 "there is no column `{wanted}`; the first row is {:?}\n\
-                 help: begin with a header of source_x, source_z, receiver_x and receiver_z, and in 3-D source_y and receiver_y, \
+                 help: begin with a header of source_x, source_z, receiver_x and receiver_z, and in 3-D \
+                 source_y and receiver_y, \
                  with commas, semicolons or tabs between them; lines above it must start with #",
                 header.iter().take(12).collect::<Vec<_>>()
             );
@@ -110,9 +111,8 @@ fn number(text: &str, has_decimal_commas: bool) -> Result<f64, &'static str> {
             );
         }
         false if text.contains(',') => {
-            return Err(
-                "has a comma\nhelp: remove thousands separators; decimal commas need semicolons between the values",
-            );
+            return Err("has a comma\n\
+                 help: remove thousands separators; decimal commas need semicolons between the values");
         }
         _ => text.replace(',', ".").parse::<f64>(),
     };

@@ -55,15 +55,7 @@ impl TryFrom<String> for Bytes {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let in_unit = |(unit, power): (char, i32)| {
-            let number: f64 =
-                text.to_uppercase().trim_end_matches('B').strip_suffix(unit)?.trim().parse().ok()?;
-            (number > 0.0).then(|| Self((number * 1024f64.powi(power)) as usize))
-        };
-        [('K', 1), ('M', 2), ('G', 3), ('T', 4)]
-            .into_iter()
-            .find_map(in_unit)
-            .ok_or("expected a size such as \"500M\" or \"8G\"")
+        gridlift_files::parse_bytes(&text).map(Self)
     }
 }
 
