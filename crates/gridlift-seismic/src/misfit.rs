@@ -135,11 +135,13 @@ mod tests {
             let crew = Crew::new(&site, &scheme, &start, Purpose::Gradient, 0).unwrap();
             let misfit = Misfit::new(&crew, &scheme, records, Some(12.0));
             let mut random = fastrand::Rng::with_seed(3);
-            let change = Array3::from_shape_fn(start.lattice.shape, |_| 2.0 * random.f32());
+            // Uphill at every node, or the slope could cancel down to the rounding of f32.
+            let gradient = misfit.evaluate(&start).unwrap().gradient;
+            let change = gradient.mapv(|slope| random.f32().copysign(slope));
             let at =
                 |step: f32| misfit.evaluate(&start.with_vp(&start[Property::Vp] + step * &change)).unwrap();
             let (difference, slope) =
-                ((at(1.0).in_band - at(-1.0).in_band) / 2.0, (at(0.0).gradient * &change).sum());
+                ((at(1.0).in_band - at(-1.0).in_band) / 2.0, (gradient * &change).sum());
             assert!((difference / f64::from(slope) - 1.0).abs() < 5e-3, "{physics}: {difference} {slope}");
         }
     }

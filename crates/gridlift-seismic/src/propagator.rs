@@ -1,16 +1,17 @@
 //! Runs one shot on its window of the model: forward for traces, and back for a gradient.
 
+use std::f64::consts::PI;
 use std::ops::ControlFlow;
 
 use anyhow::{Result, anyhow};
 use gridlift::ir::{FieldKind, Time};
-use gridlift::ndarray::{Array2, Array3};
+use gridlift::ndarray::{Array2, Array3, Zip};
 use gridlift::{
     Args, Derivative, ErrorKind, Function, Gradient, Grid, Operator, Options, SparseTimeFunction,
 };
 
-use crate::lattice::{Point, unsqueeze};
-use crate::model::Model;
+use crate::lattice::{Lattice, Point, Z, unsqueeze};
+use crate::model::{Model, Property};
 use crate::padding::Padding;
 use crate::progress::Progress;
 use crate::scheme::Scheme;
@@ -132,7 +133,11 @@ impl<'a> Stage<'a> {
             .with_spacing(&lattice.along_axes(lattice.spacing)[..]);
         let mut fields = Vec::new();
         for (&property, values) in &model.properties {
-            let values = padding.extend(values.view());
+            let mut values = padding.extend(values.view());
+            if property == Property::Delta {
+                let source = [0, 1, Z].map(|axis| padding.cells(lattice.cells(shot.source, axis), axis));
+                make_elliptic(&mut values, &padding.extend(model[Property::Epsilon].view()), source, lattice);
+            }
             fields.push((property.name(), Function::from_array(&lattice.squeeze(values.view()))?));
         }
         let coordinates = |points: &[Point]| {
@@ -161,4 +166,16 @@ impl<'a> Stage<'a> {
     fn traces(&self) -> Array2<f32> {
         self.scheme.recorder.apply(self.rec.view().t())
     }
+}
+
+/// Raises `delta` to `epsilon` within 4 cells of the `source`, and less and less out to 12. In any other rock,
+/// a source's false shear waves are stronger than its true ones.
+fn make_elliptic(delta: &mut Array3<f32>, epsilon: &Array3<f32>, source: [f64; 3], lattice: &Lattice) {
+    Zip::indexed(delta).and(epsilon).for_each(|(i, j, k), delta, epsilon| {
+        let squares = lattice.axes().iter().map(|&axis| ([i, j, k][axis] as f64 - source[axis]).powi(2));
+        let nearness = (12.0 - squares.sum::<f64>().sqrt()) / 8.0;
+        if nearness > 0.0 {
+            *delta = epsilon - (epsilon - *delta) * (PI / 2.0 * nearness.min(1.0)).cos().powi(2) as f32;
+        }
+    });
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::{Desk, FREQUENCY, assert_matches, job, ricker};
+use crate::{Desk, FREQUENCY, INTERVAL, assert_matches, job, largest, ricker};
 
 const SECTION: [&str; 2] = ["x = 53, z = 46", "x = 455, z = 347.5"];
 const VOLUME: [&str; 2] = ["x = 13, y = 16, z = 24", "x = 155, y = 80, z = 117.5"];
@@ -115,6 +115,20 @@ fn elliptic_anisotropy_is_a_stretched_and_tilted_space() {
         |time| ricker(time - distance / 2000.0) / (4.0 * PI * distance * 1.4),
         PERCENT,
     );
+}
+
+#[test]
+fn anelliptic_rock_has_its_two_speeds_and_no_false_wave() {
+    let rock = "shape = { x = 61, z = 61 }, vp = 2000, epsilon = 0.25, delta = 0.05";
+    let traces =
+        Desk::new().traces(&job("tti", rock, ["x = 0, z = 0", "x = [0, 600], z = [0, 600]"], 0.9, ""));
+    for (trace, speed) in [(1, 2000.0 * 1.5f64.sqrt()), (2, 2000.0)] {
+        // Anisotropy focuses the wave, so only its shape and its time are known.
+        let exact = |time| cylindrical(600.0 / speed, time);
+        let peak = (0..traces.ncols()).map(|sample| exact(sample as f64 * INTERVAL)).fold(0.0, f64::max);
+        let scale = largest(traces.row(trace)) / peak;
+        assert_matches("anelliptic", traces.row(trace), |time| scale * exact(time), 0.03);
+    }
 }
 
 #[test]
