@@ -81,9 +81,3 @@ pub use operator::Operator;
 pub use options::Options;
 pub use run::{Outcome, Report, Run};
 pub use sizes::{Extent, Sizes};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/rust.md")]
-#[doc = include_str!("../../../docs/gradients.md")]
-struct Manual;

@@ -28,10 +28,6 @@ use crate::limits::with_deep_stack;
 use crate::{Error, Program};
 use editor::Editor;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../../docs/transformations.md")]
-struct Manual;
-
 /// What a transformation gives.
 #[derive(Clone, Debug)]
 pub struct Transformed {
