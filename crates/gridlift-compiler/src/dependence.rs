@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gridlift_domain::{intersection, overlap};
 use gridlift_kernel::Loop;
 use gridlift_lang::ir::{Access, Expr, ExprId, Exprs, IndexId, IndexOp, Term, Time};
 use rustc_hash::FxHashMap;
@@ -11,15 +12,6 @@ use crate::rewrite::{any_term, indices_of, taint};
 
 /// A box of indices.
 pub(crate) type Region = Vec<Range<i64>>;
-
-pub(crate) fn intersection(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
-}
-
-pub(crate) fn overlap(a: &Region, b: &Region) -> bool {
-    a.iter().zip(b).all(|(a, b)| !intersection(a, b).is_empty())
-}
 
 /// A range that holds every value of `index` over `dims`, if one is known before the run.
 pub(crate) fn bounds(exprs: &Exprs, index: IndexId, dims: &[Dim]) -> Option<Range<i64>> {

@@ -6,6 +6,7 @@
 
 mod boundary;
 mod bounds;
+mod boxes;
 mod check;
 mod collision;
 mod counters;
@@ -15,6 +16,7 @@ mod points;
 mod scope;
 
 pub use boundary::fold;
+pub use boxes::{around, intersection, overlap};
 pub use counters::for_each_index;
 pub use geometry::{Geometry, check_geometry};
 pub use levels::{levels_needed, too_few_levels};

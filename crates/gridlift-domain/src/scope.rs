@@ -10,6 +10,7 @@ use gridlift_lang::{Diagnostic, Span};
 use smallvec::SmallVec;
 
 use crate::boundary::readable;
+use crate::boxes::intersection;
 use crate::{Geometry, fold, for_each_index};
 
 /// The data that indices depend on.
@@ -103,9 +104,7 @@ impl Scope<'_> {
 
     /// The part of `axis`'s current range that lies in `range`.
     pub fn narrowed(&self, axis: AxisId, range: IndexRange, span: Span) -> Result<Range<i64>, Diagnostic> {
-        let (new, current) = (self.range(axis, range, span)?, &self.ranges[axis.0]);
-        let start = new.start.max(current.start);
-        Ok(start..new.end.min(current.end).max(start))
+        Ok(intersection(&self.range(axis, range, span)?, &self.ranges[axis.0]))
     }
 
     /// The number of passes of a `repeat`.

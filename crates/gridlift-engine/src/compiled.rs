@@ -22,7 +22,7 @@ const STEP: usize = 2;
 const AFTER: usize = 3;
 
 /// One of the things that checks, tables of entries and hoisted values are made from.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Input {
     Number(u64),
     Array(Stamp),
@@ -180,7 +180,7 @@ impl Workspace {
             .iter()
             .map(|array| array.map_or(Input::Number(0), |it| Input::Array(it.stamp())));
         let inputs = contents.chain(coordinates).chain(numbers.map(|number| Input::Number(number.to_bits())));
-        if !self.inputs.iter().eq(&inputs.clone().collect::<smallvec::SmallVec<[_; 32]>>()) {
+        if !self.inputs.iter().copied().eq(inputs.clone()) {
             self.inputs = inputs.collect();
             self.memo = Memo::default();
             self.compiled.iter_mut().for_each(|(_, processor)| processor.forget_inputs());

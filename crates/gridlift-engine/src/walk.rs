@@ -5,7 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use gridlift_compiler::{Binding, Check, Level, Node, Points, Routine};
-use gridlift_domain::{Scope, Values, never_converged};
+use gridlift_domain::{Scope, Values, intersection, never_converged};
 use gridlift_kernel::{TILED_AXES, Type};
 use gridlift_lang::ir::{Access, AxisId, Direction, FieldId, StatementKind};
 use gridlift_runtime::Entries;
@@ -287,11 +287,6 @@ impl<'a> Walk<'a> {
         )?;
         Ok(Arc::clone(self.memo.entries.entry(routine).insert_entry(Arc::new(entries)).get()))
     }
-}
-
-fn intersection(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
 }
 
 impl Values for Fields<'_> {

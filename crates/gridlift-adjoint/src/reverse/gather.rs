@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use gridlift_domain::fold;
+use gridlift_domain::{fold, intersection};
 use gridlift_lang::ir::{
     Access, AxisId, AxisKind, Expr, ExprId, FieldAxis, FieldKind, IndexRange, Rule, Term,
 };
@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::pull::{Families, Shift, pull_back, shifted_back};
 use super::write::Seed;
-use super::{Reverser, combinations, intersection, is_periodic};
+use super::{Reverser, combinations, is_periodic};
 use crate::Result;
 use crate::algebra::{Algebra, axes_of, free, reads, terms};
 use crate::tree::Write;

@@ -18,6 +18,7 @@ mod write;
 
 use std::ops::Range;
 
+use gridlift_domain::intersection;
 use gridlift_lang::ir::{
     AxisId, AxisKind, Direction, Equations, FieldAxis, FieldId, FieldKind, IndexId, IndexRange, Rule,
     Statement, Term, Time, TimeLoop,
@@ -167,11 +168,6 @@ impl Shapes {
 
 fn is_periodic(rules: [Option<Rule>; 2]) -> bool {
     rules == [Some(Rule::Periodic); 2]
-}
-
-fn intersection(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
 }
 
 /// Every way to take one of each list.

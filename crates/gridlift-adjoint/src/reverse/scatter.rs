@@ -1,12 +1,12 @@
 //! Transposes any other read: `f = g[x = table]` gives `g.adjoint[x = table] += f.adjoint`, summed over
 //! the axes that the read lacks. Boundary rules, which apply only to reads, become arithmetic on the index.
 
-use gridlift_domain::fold;
+use gridlift_domain::{fold, intersection};
 use gridlift_lang::ir::{
     Access, AxisKind, Expr, ExprId, Exprs, FieldAxis, IndexId, IndexOp, Reduction, Rule, Term,
 };
 
-use super::{Reverser, intersection};
+use super::Reverser;
 use crate::algebra::{Algebra, axes_of, terms};
 use crate::tree::{Context, Write};
 

@@ -1,11 +1,11 @@
 //! Transposes one write: its target's adjoint goes to the adjoints of what it read.
 
+use gridlift_domain::around;
 use gridlift_lang::ir::{Access, Binary, Expr, ExprId, Term, Time, Unary, Update};
 
+use super::Reverser;
 use super::flow::Section;
-use super::ledger::Region;
 use super::pull::{Families, is_singular, pull_back};
-use super::{Reverser, intersection};
 use crate::Result;
 use crate::algebra::{Algebra, axes_in, axes_of, indices, terms};
 use crate::calculus::smooth_reads;
@@ -195,22 +195,4 @@ impl Reverser {
         self.note_zeros(adjoint, whole);
         true
     }
-}
-
-/// Boxes that cover all of `whole` but the `hole`, once.
-fn around(mut whole: Region, hole: &Region) -> Vec<Region> {
-    if hole.iter().any(std::ops::Range::is_empty) {
-        return vec![whole];
-    }
-    let mut pieces = Vec::new();
-    for (axis, hole) in hole.iter().enumerate() {
-        let range = whole[axis].clone();
-        for side in [range.start..hole.start, hole.end..range.end].into_iter().filter(|side| !side.is_empty())
-        {
-            whole[axis] = side;
-            pieces.push(whole.clone());
-        }
-        whole[axis] = intersection(&range, hole);
-    }
-    pieces
 }

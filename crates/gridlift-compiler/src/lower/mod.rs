@@ -10,7 +10,7 @@ mod reduce;
 
 use std::ops::Range;
 
-use gridlift_domain::Geometry;
+use gridlift_domain::{Geometry, intersection};
 use gridlift_kernel::{Loop, Type};
 use gridlift_lang::Diagnostic;
 use gridlift_lang::ir::{
@@ -19,7 +19,6 @@ use gridlift_lang::ir::{
 };
 
 use crate::cluster::{Cluster, Clusters, Dim, Storage, Symbols};
-use crate::dependence::intersection;
 use crate::rewrite::{any_term, indices_of, map_indices, rewrite};
 use crate::tree::{Check, Node, Phases};
 

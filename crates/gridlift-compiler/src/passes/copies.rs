@@ -3,10 +3,11 @@
 //! `u[t+1] = u; on interior { u[t+1] = .. }` keeps only the copy of the rim. Nothing else writes the
 //! rim, so that copy stops once every slot of the circular buffer has it.
 
+use gridlift_domain::{around, intersection, overlap};
 use gridlift_lang::ir::{Access, Expr, Time};
 
 use crate::cluster::{Cluster, Clusters, Dim, Symbols, Write};
-use crate::dependence::{Region, intersection, overlap};
+use crate::dependence::Region;
 use crate::tree::Node;
 
 /// With more pieces than this, one whole copy is cheaper.
@@ -132,22 +133,5 @@ fn visible_pieces(
 }
 
 fn subtract(pieces: Vec<Region>, hole: &Region) -> Vec<Region> {
-    let mut outside = Vec::new();
-    for mut piece in pieces {
-        if !overlap(&piece, hole) {
-            outside.push(piece);
-            continue;
-        }
-        for (axis, hole) in hole.iter().enumerate() {
-            let (range, common) = (piece[axis].clone(), intersection(&piece[axis], hole));
-            for side in [range.start..common.start, common.end..range.end] {
-                if !side.is_empty() {
-                    piece[axis] = side;
-                    outside.push(piece.clone());
-                }
-            }
-            piece[axis] = common;
-        }
-    }
-    outside
+    pieces.into_iter().flat_map(|piece| around(piece, hole)).collect()
 }

@@ -2,11 +2,11 @@
 //!
 //! That holds if, at each entry, the last use of the oldest level comes before every write of the new.
 
+use gridlift_domain::overlap;
 use gridlift_lang::ir::{Access, FieldId, Time};
 
 use super::copies::is_level_copy;
 use crate::cluster::{Cluster, Clusters, Symbols, Write};
-use crate::dependence::overlap;
 use crate::tree::Node;
 
 pub(crate) fn step_in_place(clusters: &mut Clusters) {
