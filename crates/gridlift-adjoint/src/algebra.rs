@@ -1,6 +1,8 @@
 //! Building, searching and rewriting expressions.
 
-use gridlift_lang::ir::{Access, AxisId, Binary, Expr, ExprId, Exprs, IndexId, Reduction, Term, Unary, Var};
+use gridlift_lang::ir::{
+    Access, AxisId, Binary, Equations, Expr, ExprId, Exprs, IndexId, Reduction, Term, Unary, Var,
+};
 use rustc_hash::FxHashMap;
 
 /// What derivatives need of the arena. Their zeros are structural, so unlike a user's `0 * x` they vanish.
@@ -124,6 +126,12 @@ impl Algebra for Exprs {
 /// A statement's own counter along `axis`.
 pub(crate) fn free(axis: AxisId) -> Term {
     Term::Var(Var::free(axis))
+}
+
+/// The constant by which the index at `position` exceeds the counter of that axis, if that is all that it is.
+pub(crate) fn shift(equations: &Equations, access: &Access, position: usize) -> Option<i64> {
+    let (var, shift) = equations.exprs[access.at[position]].as_shift()?;
+    (var == Var::free(equations[access.field].axes[position].axis)).then_some(shift)
 }
 
 /// Each entry that `root` reads, once.

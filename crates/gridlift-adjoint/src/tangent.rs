@@ -8,7 +8,7 @@ use crate::activity::active;
 use crate::algebra::Algebra;
 use crate::calculus::{smooth_operands, through};
 use crate::declare::Declare;
-use crate::normal::Normal;
+use crate::normal::{Mode, Normal};
 use crate::tree::{Domain, Node};
 
 /// A program that also computes how its results change with some of its inputs.
@@ -21,7 +21,8 @@ pub struct Tangent {
 
 /// Differentiates every field with respect to a change in the starting values of `wrt`.
 pub fn tangent(equations: &Equations, wrt: &[FieldId]) -> Result<Tangent> {
-    let Normal { mut equations, active, sections } = Normal::new(equations, active(equations, wrt, None)?)?;
+    let Normal { mut equations, active, sections, .. } =
+        Normal::new(equations, active(equations, wrt, None)?, Mode::Forward)?;
     let twin = |(id, &active): (usize, &bool)| active.then(|| equations.twin(FieldId(id), "tangent"));
     let tangents = active.iter().enumerate().map(twin).collect();
     let mut this = Tangent { equations, tangents };

@@ -101,6 +101,15 @@ impl Write {
         self.like(self.target.clone(), self.value)
     }
 
+    /// The points that it runs over, unless it runs over a box.
+    pub fn points(&self) -> Option<FieldId> {
+        match self.domain {
+            Domain::Box { .. } => None,
+            Domain::Inject(points) => Some(points),
+            Domain::Sample(_) => Some(self.target.field),
+        }
+    }
+
     /// The axes of its box, bound ones included.
     pub fn axes(&self) -> Vec<AxisId> {
         if let Domain::Box { free, bound } = &self.domain { [&free[..], bound].concat() } else { Vec::new() }

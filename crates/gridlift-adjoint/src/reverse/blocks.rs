@@ -1,9 +1,9 @@
 //! Reverses the order of things: sections, sweeps, branches and repeats.
 
-use gridlift_lang::ir::{Access, Binary, Direction, Expr, FieldId, IndexId, Statement, Term, Time, Update};
+use gridlift_lang::ir::{Access, Binary, Expr, FieldId, IndexId, Statement, Term, Time, Update};
 
-use super::Reverser;
 use super::flow::Section;
+use super::{Reverser, reversed};
 use crate::Result;
 use crate::algebra::{Algebra, reads};
 use crate::tree::{Context, Control, Node, replace_in_head, writes};
@@ -203,8 +203,7 @@ impl Reverser {
     fn opposite(&mut self, context: &Context, control: &Control) -> Result<Control> {
         Ok(match *control {
             Control::Sweep { axis, range, direction } => {
-                let direction = if direction == Direction::Up { Direction::Down } else { Direction::Up };
-                Control::Sweep { axis, range, direction }
+                Control::Sweep { axis, range, direction: reversed(direction) }
             }
             Control::If(condition) if self.is_lost(condition) => Control::If(self.keep(context, condition)?),
             Control::If(condition) => Control::If(condition),

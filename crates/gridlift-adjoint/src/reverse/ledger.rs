@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use gridlift_lang::ir::{Access, Equations, ExprId, FieldId, Rule, Time, Update, Var};
+use gridlift_lang::ir::{Access, Equations, ExprId, FieldId, Rule, Time, Update};
 use rustc_hash::FxHashMap;
 
 use super::{Reverser, Shapes, is_periodic, lead};
@@ -84,10 +84,8 @@ impl Shapes {
             && !a.level.zip(b.level).is_some_and(|(a, b)| a != b && exprs[a].terms == exprs[b].terms)
     }
 
-    /// Whether `index` is the counter of the axis at `position` plus a constant, and that constant.
     pub(super) fn shift(&self, access: &Access, position: usize) -> Option<i64> {
-        let (var, shift) = self.equations.exprs[access.at[position]].as_shift()?;
-        (var == Var::free(self.equations[access.field].axes[position].axis)).then_some(shift)
+        crate::algebra::shift(&self.equations, access, position)
     }
 }
 

@@ -31,7 +31,7 @@ use crate::Result;
 use crate::activity::{active, reached};
 use crate::algebra::reads;
 use crate::declare::Declare;
-use crate::normal::Normal;
+use crate::normal::{Mode, Normal};
 use crate::tree::{Context, write_of};
 
 /// Two programs that together give a gradient. They share their axes and their fields' ids, and the
@@ -76,7 +76,8 @@ fn lead(equations: &Equations, field: FieldId) -> i64 {
 /// axes of these `lengths`.
 pub fn reverse(equations: &Equations, lengths: &[usize], of: &[FieldId], wrt: &[FieldId]) -> Result<Adjoint> {
     let declared = equations.fields.len();
-    let Normal { equations, active, sections } = Normal::new(equations, active(equations, wrt, Some(of))?)?;
+    let Normal { equations, active, sections, .. } =
+        Normal::new(equations, active(equations, wrt, Some(of))?, Mode::Reverse)?;
     let mut shapes =
         Shapes { equations, lengths: lengths.iter().map(|&len| len as i64).collect(), sweeps: Vec::new() };
     let flow = Flow::new(&mut shapes, &sections, declared);
@@ -166,6 +167,10 @@ impl Shapes {
     }
 }
 
+fn reversed(direction: Direction) -> Direction {
+    if direction == Direction::Up { Direction::Down } else { Direction::Up }
+}
+
 fn is_periodic(rules: [Option<Rule>; 2]) -> bool {
     rules == [Some(Rule::Periodic); 2]
 }
@@ -202,18 +207,14 @@ impl Reverser {
         (forward.before, forward.after, backward.before, backward.after) =
             (before, after, undo_after, undo_before);
         if let Some(time_loop) = &mut forward.time_loop {
-            let direction =
-                if time_loop.direction == Direction::Up { Direction::Down } else { Direction::Up };
+            let direction = reversed(time_loop.direction);
             (time_loop.body, backward.time_loop) = (step, Some(TimeLoop { direction, body: undo_step }));
         }
         forward.survey();
         backward.survey();
 
-        // An adjoint has the points of its field.
-        let mut placed = backward.placed_points();
-        let adjoints = self.ledger.adjoints.iter().enumerate();
-        let owners = adjoints.filter(|(_, own)| own.is_some_and(|own| placed.contains(&own)));
-        placed.extend(owners.map(|(id, _)| FieldId(id)).collect::<Vec<_>>());
+        // An adjoint or a tangent has the points of its field, which must therefore stay.
+        let placed = [forward.placed_points(), backward.placed_points()].concat();
         for (id, (ahead, back)) in forward.fields.iter_mut().zip(&mut backward.fields).enumerate() {
             let is_used = back.read || back.written;
             if id < self.flow.fields() {

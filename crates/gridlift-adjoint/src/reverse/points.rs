@@ -36,7 +36,7 @@ impl Reverser {
                 _ => {
                     let name = &self.shapes.equations[read.field].name;
                     let message = format!(
-                        "this cannot be differentiated: its points read `{name}` at an index that is no shift"
+                        "this cannot be differentiated: its points may read `{name}` outside the grid, at an index that is no shift"
                     );
                     return Err(Diagnostic::new(context.span, message)
                         .help("assign those entries to a `Function` first"));
@@ -142,5 +142,5 @@ impl Reverser {
 }
 
 fn points_of(write: &Write) -> FieldId {
-    if let Domain::Inject(points) = write.domain { points } else { write.target.field }
+    write.points().expect("it samples or injects")
 }

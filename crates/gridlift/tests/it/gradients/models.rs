@@ -1,8 +1,8 @@
 //! Dot-product and Taylor tests of whole models, with respect to all that they start from.
 
-use gridlift::{Options, Result};
+use gridlift::{Derivative, Options, Result};
 
-use super::{Problem, dot};
+use super::{Problem, args, dot};
 
 pub const ACOUSTIC: &str = "grid x, z; const space_order = 8;
     u: TimeFunction; vp, damp: Function; src, rec: SparseTimeFunction(interpolation = sinc(4));
@@ -37,6 +37,41 @@ fn acoustic_with_a_free_surface() -> Result<()> {
 #[test]
 fn acoustic_without_one() -> Result<()> {
     check(&ACOUSTIC.replace("boundary u: z.low = odd;", ""), 1.0)
+}
+
+#[test]
+fn points_that_read_through_other_indices() -> Result<()> {
+    let text = "grid x, z; u: TimeFunction; a: Function; src: SparseTimeFunction(interpolation = sinc(2));
+        rec: SparseTimeFunction;
+        let vp = a[x = 0, z = z / 8];
+        for t {
+            solve u[t+1]: u.dt2 = vp^2 * u.laplace;
+            inject u[t+1] += src * vp^2 * u[x = x.len - 1 - x];
+            on z in 2..20 { sample rec = vp * u[t+1, x = x / 2]; }
+        }";
+    check(text, 1.0)
+}
+
+#[test]
+fn the_adjoint_of_born_modelling_needs_no_more_coordinates() -> Result<()> {
+    let mut problem = Problem::new(ACOUSTIC, Options::new(), &[19, 23], 0..7, (4, 1.0))?;
+    let (change, weights) = (problem.noise(&["vp".into()], 2)?, problem.noise(&["rec".into()], 3)?);
+    let (expected, ..) = problem.gradient(&weights, &["vp".into()], |request| request)?;
+
+    let born = problem.operator.tangent(["vp"])?;
+    problem.start.insert("vp.tangent".into(), change["vp"].clone());
+    problem.start.insert("rec.tangent".into(), vec![0.0; weights["rec"].len()]);
+    for (of, wrt) in [("rec.tangent", "vp.tangent"), ("rec", "vp")] {
+        let gradient = born.gradient(Derivative::of([of]).wrt([wrt]))?;
+        let (mut fields, mut seed) =
+            (problem.fields(&problem.start, false)?, problem.fields(&weights, true)?);
+        seed[0].0 = of.into();
+        let tape = gradient.forward(&problem.grid, 0..7, args(&mut fields))?;
+        let image = tape.backward(args(&mut fields), args(&mut seed))?.function(wrt)?;
+        let errors = image.view().into_iter().zip(&expected["vp"]).map(|(a, b)| (a - b).abs());
+        assert!(errors.fold(0.0, f64::max) < 1e-11, "of {of}");
+    }
+    Ok(())
 }
 
 #[test]

@@ -2,15 +2,15 @@
 //!
 //! `on interior { f = g / sum(g); }` becomes `on interior { total = sum(g) }`, `on interior { f = g / total }`.
 
-use gridlift_lang::Diagnostic;
+mod points;
+mod reductions;
+
 use gridlift_lang::ir::{
-    Access, AxisId, Binary, Equations, Expr, ExprId, FieldKind, Interpolation, Reduction, Statement,
-    StatementKind, Term, Update, Var,
+    Access, AxisId, Binary, Equations, Expr, ExprId, Statement, StatementKind, Term, Update,
 };
-use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::algebra::{Algebra, axes_in, axes_of, reads, terms};
+use crate::algebra::{Algebra, axes_in, terms};
 use crate::calculus::smooth_reads;
 use crate::declare::Declare;
 use crate::tree::{Context, Control, Domain, Node, Write, head_indices, replace_in_head};
@@ -23,11 +23,18 @@ pub(crate) struct Normal {
     pub active: Vec<bool>,
     /// What runs before the time loop, in it and after it.
     pub sections: [Vec<Node>; 3],
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Forward,
+    Reverse,
 }
 
 impl Normal {
-    pub fn new(equations: &Equations, active: Vec<bool>) -> Result<Self> {
-        let mut this = Self { equations: equations.clone(), active, sections: Default::default() };
+    pub fn new(equations: &Equations, active: Vec<bool>, mode: Mode) -> Result<Self> {
+        let mut this = Self { equations: equations.clone(), active, sections: Default::default(), mode };
         let Equations { before, time_loop, after, .. } = &mut this.equations;
         let step = time_loop.as_mut().map(|time_loop| std::mem::take(&mut time_loop.body));
         let sections = [std::mem::take(before), step.unwrap_or_default(), std::mem::take(after)];
@@ -119,8 +126,11 @@ impl Normal {
         let mut write = Write { context, target, update, value, body: value, domain };
         if self.active[write.target.field.0] {
             write.value = self.without_reductions(value, &write.context, &mut nodes)?;
-            write.body = write.value;
             self.check_points(&write, &nodes)?;
+            if self.mode == Mode::Reverse {
+                write.value = self.without_lookups(&write, &mut nodes);
+            }
+            write.body = write.value;
         }
         nodes.push(Node::Write(write));
         Ok(nodes)
@@ -175,102 +185,5 @@ impl Normal {
             domain,
         }));
         target
-    }
-
-    /// `value` with each reduction in it computed into `nodes`.
-    fn without_reductions(
-        &mut self,
-        value: ExprId,
-        context: &Context,
-        nodes: &mut Vec<Node>,
-    ) -> Result<ExprId> {
-        let (mut outermost, mut pending) = (std::collections::BTreeSet::new(), vec![value]);
-        while let Some(id) = pending.pop() {
-            match &self.equations.exprs[id] {
-                _ if !outermost.insert(id) => {}
-                Expr::Reduce(..) => {}
-                node => pending.extend(node.operands()),
-            }
-        }
-        let mut new = FxHashMap::default();
-        for id in outermost {
-            let node = match self.equations.exprs[id].clone() {
-                Expr::Reduce(op, vars, body) => Expr::Read(self.reduction(op, &vars, body, context, nodes)?),
-                node => node.map_operands(|operand| new[&operand]),
-            };
-            new.insert(id, self.equations.exprs.add(node));
-        }
-        Ok(new[&value])
-    }
-
-    fn reduction(
-        &mut self,
-        op: Reduction,
-        vars: &[Var],
-        body: ExprId,
-        context: &Context,
-        nodes: &mut Vec<Node>,
-    ) -> Result<Access> {
-        let bound: Vec<_> =
-            vars.iter().map(|var| var.axis).filter(|axis| !context.swept.contains(axis)).collect();
-        if let Some(&axis) = axes_in(&self.equations.exprs, body).iter().find(|axis| bound.contains(axis)) {
-            let name = &self.equations[axis].name;
-            let message = format!(
-                "this cannot be differentiated: a reduction along `{name}` also depends on the `{name}` outside it"
-            );
-            return Err(
-                Diagnostic::new(context.span, message).help("reduce along another `axis` of the same length")
-            );
-        }
-        let exprs = &mut self.equations.exprs;
-        let renames: Vec<_> = vars.iter().map(|&var| (Term::Var(var), exprs.counter(var.axis))).collect();
-        let body = exprs.with(body, &renames);
-        let mut body = self.without_reductions(body, context, nodes)?;
-        let mut value = self.equations.exprs.reduced(op, &bound, body);
-        if op != Reduction::Sum {
-            // Ties share the derivative. The compiler keeps a field with `#` in its name, so the
-            // extreme is compared with the very numbers that it was found among.
-            let values = self.derive("values#", [body; 2], Vec::new(), context, nodes);
-            let values = self.equations.exprs.read(values);
-            let extreme = self.equations.exprs.reduced(op, &bound, values);
-            let extreme = self.compute("extreme#", extreme, context, nodes);
-            let exprs = &mut self.equations.exprs;
-            value = exprs.read(extreme);
-            let attains = exprs.binary(Binary::Equal, values, value);
-            let ties = exprs.reduced(Reduction::Sum, &bound, attains);
-            let ties = self.compute("ties", ties, context, nodes);
-            let exprs = &mut self.equations.exprs;
-            let ties = exprs.read(ties);
-            let share = exprs.over(values, ties);
-            body = exprs.only_if(attains, share);
-        }
-        Ok(self.derive("reduced", [value, body], bound, context, nodes))
-    }
-
-    /// Refuses a reduction that points would need outside the grid, where its temporary has no entries.
-    fn check_points(&self, write: &Write, extracted: &[Node]) -> Result<()> {
-        let (equations, exprs) = (&self.equations, &self.equations.exprs);
-        let (points, staggered) = match &write.domain {
-            Domain::Box { .. } => return Ok(()),
-            Domain::Inject(points) => (*points, &Vec::new()),
-            Domain::Sample(staggered) => (write.target.field, staggered),
-        };
-        let is_wide = equations[points].kind != FieldKind::Sparse(Interpolation::Linear);
-        let folded = axes_of(exprs, write.target.at.iter().copied());
-        let leaves_grid = |axis: &AxisId| {
-            axis.0 < equations.rank()
-                && !folded.contains(axis)
-                && (is_wide || staggered.get(axis.0) == Some(&true))
-        };
-        let is_extracted = |read: &Access| {
-            extracted.iter().any(|node| matches!(node, Node::Write(it) if it.target.field == read.field))
-        };
-        let mut temporaries = reads(exprs, write.value).into_iter().filter(is_extracted);
-        if temporaries.any(|read| axes_of(exprs, read.at).iter().any(leaves_grid)) {
-            let message = "this cannot be differentiated: its points may need a reduction outside the grid";
-            return Err(Diagnostic::new(write.context.span, message)
-                .help("assign the reduction to a `Function` first"));
-        }
-        Ok(())
     }
 }
