@@ -154,7 +154,7 @@ fn of_headers(file: &Reader) -> io::Result<Facts> {
         facts
             .extend((lens.1 > 1.0).then(|| ("shots", format!("{}, of {} traces", shots.len(), lens.text()))));
     }
-    facts.extend((dead > 0).then(|| ("dead traces", dead.to_string())));
+    facts.extend((dead > 0).then(|| ("dead or auxiliary", dead.to_string())));
     let used = spans.into_iter().zip(fields(&last)).filter(|(span, _)| span.0 < 0.0 || span.1 > 0.0);
     facts.extend(used.map(|(span, (name, _, unit))| (name, span.text() + unit)));
     Ok(facts)

@@ -7,6 +7,18 @@ use crate::source::Source;
 use crate::trace::{self, HEADER_BYTES, RawHeader};
 use crate::{SampleFormat, invalid};
 
+/// How many headers are read to see whether the traces may vary in length.
+const PROBES: u64 = 256;
+
+/// How many traces a file has, and how many samples they have.
+pub(crate) struct Traces {
+    pub count: usize,
+    pub shortest: usize,
+    pub longest: usize,
+    /// If they vary, the start and the samples of each.
+    places: Vec<(u64, usize)>,
+}
+
 /// The part of a file that holds traces. It is not empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Body {
@@ -46,42 +58,69 @@ impl Body {
         }
     }
 
-    /// Refuses it if its headers give traces of several lengths, and those fill it exactly.
-    pub(crate) fn check_not_ragged(self, source: &Source) -> io::Result<()> {
-        let (mut offset, mut shortest, mut longest) = (self.start, u16::MAX, 0);
-        while shortest > 0 && offset + self.header_bytes <= self.end {
-            let samples = source.block::<HEADER_BYTES>(offset, self.order)?.get(trace::SAMPLES);
-            (shortest, longest) = (shortest.min(samples), longest.max(samples));
-            offset += self.stride(samples.into());
+    /// Whether, with traces of this length, headers from all over the file claim what the first does.
+    fn looks_uniform(self, source: &Source, samples: usize) -> io::Result<bool> {
+        let (stride, first) = (self.stride(samples), self.first(source)?.get(trace::SAMPLES));
+        let traces = (self.end - self.start) / stride;
+        for trace in (0..traces).rev().step_by(traces.div_ceil(PROBES) as usize) {
+            if source.block::<HEADER_BYTES>(self.start + trace * stride, self.order)?.get(trace::SAMPLES)
+                != first
+            {
+                return Ok(false);
+            }
         }
-        if offset == self.end && (1..longest).contains(&shortest) {
-            return Err(invalid(format!(
-                "its traces vary in length, from {shortest} to {longest} samples\n\
-                 help: pad them to one length, as Seismic Unix's `suvlength` does"
-            )));
-        }
-        Ok(())
+        Ok(true)
     }
 
-    /// The length of the traces, given what the binary header claims.
-    pub(crate) fn samples(self, source: &Source, in_file: usize) -> io::Result<usize> {
+    /// Its traces, if their headers give several lengths and those fill it exactly.
+    pub(crate) fn ragged(self, source: &Source) -> io::Result<Option<Traces>> {
+        let (mut offset, mut shortest, mut longest, mut places) = (self.start, usize::MAX, 0, Vec::new());
+        while shortest > 0 && offset + self.header_bytes <= self.end {
+            let samples = source.block::<HEADER_BYTES>(offset, self.order)?.get(trace::SAMPLES).into();
+            (shortest, longest) = (shortest.min(samples), longest.max(samples));
+            places.push((offset, samples));
+            offset += self.stride(samples);
+        }
+        let traces = Traces { count: places.len(), shortest, longest, places };
+        Ok((offset == self.end && (1..longest).contains(&shortest)).then_some(traces))
+    }
+
+    /// Its traces, given the length that the binary header claims, and whether it says that all have one length.
+    pub(crate) fn traces(self, source: &Source, in_file: usize, is_fixed: bool) -> io::Result<Traces> {
         let in_trace = usize::from(self.first(source)?.get(trace::SAMPLES));
         // Where one stride is a multiple of the other, both line up only if the shorter is right.
         let lined_up = [in_file, in_trace].into_iter().filter(|&n| self.lines_up(source, n)).min();
-        let claimed = if in_file > 0 { in_file } else { in_trace };
+        let (claimed, bytes) = (if in_file > 0 { in_file } else { in_trace }, self.end - self.start);
         if let Some(samples) = lined_up.or(self.is_filled_by(claimed).then_some(claimed)) {
-            return Ok(samples);
+            // Traces of several lengths may add up to a size that one length explains too.
+            let ragged =
+                if is_fixed || self.looks_uniform(source, samples)? { None } else { self.ragged(source)? };
+            let count = (bytes / self.stride(samples)) as usize;
+            return Ok(ragged.unwrap_or(Traces {
+                count,
+                shortest: samples,
+                longest: samples,
+                places: Vec::new(),
+            }));
         }
-        self.check_not_ragged(source)?;
+        if let Some(traces) = self.ragged(source)? {
+            return Ok(traces);
+        }
         if claimed == 0 {
             return Err(invalid("no header says how many samples a trace has"));
         }
-        let (bytes, stride) = (self.end - self.start, self.stride(claimed));
+        let stride = self.stride(claimed);
         Err(invalid(format!(
             "it is cut short, or its headers are wrong: a trace of {claimed} samples takes {stride} bytes, \
              and after {} such traces {} bytes are left over",
             bytes / stride,
             bytes % stride
         )))
+    }
+
+    /// Where one of its `traces` starts, and how many samples that has.
+    pub(crate) fn place(self, traces: &Traces, trace: usize) -> (u64, usize) {
+        let regular = || (self.start + trace as u64 * self.stride(traces.longest), traces.longest);
+        traces.places.get(trace).copied().unwrap_or_else(regular)
     }
 }

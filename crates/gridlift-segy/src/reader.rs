@@ -18,7 +18,7 @@ pub struct Reader {
     pub(crate) source: Source,
     pub(crate) structure: Structure,
     /// Set once it is known that a trace which claims another length is only stale.
-    has_one_length: AtomicBool,
+    are_counts_stale: AtomicBool,
 }
 
 fn failure(path: &Path, error: io::Error) -> io::Error {
@@ -27,7 +27,7 @@ fn failure(path: &Path, error: io::Error) -> io::Error {
 
 impl Reader {
     /// Opens a Seismic Unix file if the name ends in `.su`, and otherwise a SEG-Y file.
-    /// It reads a few headers, and checks that whole traces fill the file.
+    /// It checks that whole traces fill the file, from a few headers unless they vary in length.
     pub fn open(path: &Path) -> io::Result<Self> {
         let open = || {
             let source = Source::open(path)?;
@@ -36,24 +36,24 @@ impl Reader {
                     true => Structure::of_seismic_unix(&source),
                     false => Structure::of_segy(&source),
                 }?;
-            Ok(Self {
-                path: path.into(),
-                source,
-                has_one_length: structure.has_fixed_length.into(),
-                structure,
-            })
+            Ok(Self { path: path.into(), source, are_counts_stale: false.into(), structure })
         };
         open().map_err(|error| failure(path, error))
     }
 
     /// The number of traces, which is at least one.
     pub fn traces(&self) -> usize {
-        self.structure.traces
+        self.structure.traces.count
     }
 
-    /// The number of samples in each trace.
+    /// The number of samples in each trace. If they vary, it is the most, and the others are padded with zeros.
     pub fn samples(&self) -> usize {
-        self.structure.samples
+        self.structure.traces.longest
+    }
+
+    /// The number of samples that one trace has without that padding.
+    pub fn samples_in(&self, trace: usize) -> usize {
+        self.structure.body.place(&self.structure.traces, trace).1
     }
 
     /// The interval, if any header gives one. It is a time unless the traces are marked as being in depth.
@@ -107,7 +107,8 @@ impl Reader {
                     format!("{} traces of {samples} samples do not fit in memory", 1 + still_to_come);
                 return Err(self.failure(io::Error::new(io::ErrorKind::OutOfMemory, message)));
             }
-            bytes.resize(samples * body.format.bytes(), 0);
+            bytes.resize(self.samples_in(trace) * body.format.bytes(), 0);
+            values.clear();
             values.resize(samples, 0.0);
             self.source.read(offset + body.header_bytes, &mut bytes).map_err(|error| self.failure(error))?;
             body.format.decode(body.order, &bytes, &mut values);
@@ -126,22 +127,45 @@ impl Reader {
 
     /// Where a trace starts, and its standard header.
     pub(crate) fn raw_header(&self, trace: usize) -> io::Result<(u64, RawHeader)> {
-        let Structure { body, traces, samples, .. } = self.structure;
+        let Structure { body, ref traces, .. } = self.structure;
         let read = || {
-            if trace >= traces {
-                return Err(io::Error::other(format!("it has {traces} traces, so none at index {trace}")));
+            if trace >= traces.count {
+                let message = format!("it has {} traces, so none at index {trace}", traces.count);
+                return Err(io::Error::other(message));
             }
-            let offset = body.start + trace as u64 * body.stride(samples);
+            let offset = body.place(traces, trace).0;
             let raw: RawHeader = self.source.block(offset, body.order)?;
-            // Traces of several lengths may add up to a size that one length explains too.
-            if usize::from(raw.get(trace::SAMPLES)) != samples && !self.has_one_length.load(Ordering::Relaxed)
-            {
-                body.check_not_ragged(&self.source)?;
-                self.has_one_length.store(true, Ordering::Relaxed);
+            if !self.structure.has_fixed_length {
+                self.check_claims(trace, &raw)?;
             }
             Ok((offset, raw))
         };
         read().map_err(|error| self.failure(error))
+    }
+
+    /// Refuses a trace whose own length or interval is not what the few headers that `open` read had shown.
+    fn check_claims(&self, trace: usize, raw: &RawHeader) -> io::Result<()> {
+        let Structure { body, intervals, .. } = self.structure;
+        let (number, samples, interval) =
+            (trace + 1, raw.get(trace::SAMPLES), raw.get(trace::INTERVAL).into());
+        if usize::from(samples) != self.samples_in(trace) && !self.are_counts_stale.load(Ordering::Relaxed) {
+            if body.ragged(&self.source)?.is_some() {
+                return Err(invalid(format!(
+                    "trace {number} has {samples} samples, though the file's size and most headers say {}\n\
+                     help: pad the traces to one length, as Seismic Unix's `suvlength` does",
+                    self.samples()
+                )));
+            }
+            self.are_counts_stale.store(true, Ordering::Relaxed);
+        }
+        if interval > 0.0 && intervals[1] > 0.0 && !intervals.contains(&interval) && !raw.is_dead() {
+            return Err(invalid(format!(
+                "the header of trace {number} gives an interval of {interval}, where the file's is {}\n\
+                 help: resample the traces to one interval, or split the file",
+                intervals[1]
+            )));
+        }
+        Ok(())
     }
 
     fn failure(&self, error: io::Error) -> io::Error {

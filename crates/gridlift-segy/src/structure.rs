@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::binary::{self, FileHeader, rev2};
-use crate::body::Body;
+use crate::body::{Body, Traces};
 use crate::bytes::ByteOrder;
 use crate::source::Source;
 use crate::text::{self, TEXT_BYTES};
@@ -41,8 +41,9 @@ pub struct Details {
 pub(crate) struct Structure {
     pub details: Details,
     pub body: Body,
-    pub traces: usize,
-    pub samples: usize,
+    pub traces: Traces,
+    /// The intervals that a trace may claim, as stored: the first trace's, and the one that is believed.
+    pub intervals: [f64; 2],
     pub sampling: Option<Sampling>,
     pub units: Units,
     /// Whether the file says that all traces are of one length, whatever their headers claim.
@@ -71,6 +72,7 @@ impl Structure {
             _ => u64::from(modern.get(rev2::EXTRA_TRACE_HEADERS_2_1)),
         };
         let (promised, header_bytes) = (modern.get(rev2::TRACES), (1 + extra_headers) * HEADER_BYTES as u64);
+        let has_fixed_length = header.get(binary::FIXED_LENGTH) == 1;
 
         let after_texts = |texts: u64| {
             let start = match modern.get(rev2::FIRST_TRACE) {
@@ -88,11 +90,11 @@ impl Structure {
                     "it is cut short: no trace follows the {start} bytes of its headers"
                 )));
             }
-            Ok((texts, body, body.samples(source, in_file)?))
+            Ok((texts, body, body.traces(source, in_file, has_fixed_length)?))
         };
         let found = extended_texts(source, &header).and_then(after_texts);
         // Revision 0 left that count's bytes free for anything.
-        let (extended_texts, body, samples) = found
+        let (extended_texts, body, traces) = found
             .or_else(|error| if revision.0 == 0 { after_texts(0).or(Err(error)) } else { Err(error) })?;
 
         let text = &header.bytes[..TEXT_BYTES];
@@ -109,14 +111,14 @@ impl Structure {
         };
         let exact = Some(modern.get(rev2::INTERVAL)).filter(|exact| (1e-9..1e15).contains(exact));
         let interval = exact.unwrap_or(header.get(binary::INTERVAL).into());
-        let structure = Self::new(source, details, body, samples, (in_file, interval))?;
-        if promised > structure.traces as u64 {
-            let held = structure.traces;
+        let structure = Self::new(source, details, body, traces, (in_file, interval))?;
+        if promised > structure.traces.count as u64 {
+            let held = structure.traces.count;
             return Err(invalid(format!(
                 "it is cut short: it holds {held} of the {promised} traces that it promises"
             )));
         }
-        Ok(Self { has_fixed_length: header.get(binary::FIXED_LENGTH) == 1, ..structure })
+        Ok(Self { has_fixed_length, ..structure })
     }
 
     pub(crate) fn of_seismic_unix(source: &Source) -> io::Result<Self> {
@@ -143,7 +145,7 @@ impl Structure {
             is_in_feet: false,
             oddities: Vec::new(),
         };
-        Self::new(source, details, body, body.samples(source, 0)?, (0, 0.0))
+        Self::new(source, details, body, body.traces(source, 0, false)?, (0, 0.0))
     }
 
     /// `in_file` is the binary header's count and interval, with 0 for none.
@@ -151,15 +153,21 @@ impl Structure {
         source: &Source,
         mut details: Details,
         body: Body,
-        samples: usize,
+        traces: Traces,
         in_file: (usize, f64),
     ) -> io::Result<Self> {
         let (first, dialect) = (body.first(source)?, details.dialect);
         let in_trace = (usize::from(first.get(trace::SAMPLES)), f64::from(first.get(trace::INTERVAL)));
+        let Traces { shortest, longest, .. } = traces;
+        let samples = body.place(&traces, 0).1;
         // The header that is right about the count is the fresher one.
         let (fresh, stale) = if in_file.0 == samples { (in_file, in_trace) } else { (in_trace, in_file) };
         let name = if in_file.0 == samples { "the trace headers claim" } else { "the binary header claims" };
-        if stale.0 != 0 && stale.0 != samples {
+        if shortest < longest {
+            let oddity =
+                format!("its traces have {shortest} to {longest} samples, and are padded with zeros");
+            details.oddities.push(oddity);
+        } else if stale.0 != 0 && stale.0 != samples {
             details.oddities.push(format!("{name} {} samples, but the traces have {samples}", stale.0));
         }
         if fresh.1 > 0.0 && stale.1 > 0.0 && (fresh.1 - stale.1).abs() >= 1.0 {
@@ -186,10 +194,17 @@ impl Structure {
             interval = su_interval;
         }
         let sampling = if is_depth { Sampling::Depth(interval * metres) } else { Sampling::Time(interval) };
-        let traces = ((body.end - body.start) / body.stride(samples)) as usize;
         let (sampling, units) =
             (interval.is_normal().then_some(sampling), Units { dialect, is_depth, metres });
-        Ok(Self { details, body, traces, samples, sampling, units, has_fixed_length: false })
+        Ok(Self {
+            details,
+            body,
+            traces,
+            intervals: [in_trace.1, stored],
+            sampling,
+            units,
+            has_fixed_length: false,
+        })
     }
 }
 

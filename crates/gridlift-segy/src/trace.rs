@@ -127,7 +127,7 @@ pub struct TraceHeader {
     pub offset: f64,
     /// The time of the first sample in seconds, or its depth in metres.
     pub start: f64,
-    /// Whether the trace is marked as dead or as a dummy.
+    /// Whether the trace is marked as dead, as a dummy, or as an auxiliary channel such as a time break.
     pub dead: bool,
     /// Whether x and y are angles, left as they are stored, and not lengths.
     pub geographic: bool,
@@ -204,7 +204,7 @@ impl TraceHeader {
             crossline: raw.get(CROSSLINE),
             offset: exact(extension::OFFSET).unwrap_or(raw.get(OFFSET).into()) * units.metres,
             start: su_start.map_or(if units.is_depth { delay * units.metres } else { delay }, f64::from),
-            dead: matches!(raw.get(KIND), 2 | 3),
+            dead: raw.is_dead(),
             geographic,
         }
     }
@@ -250,6 +250,11 @@ impl TraceHeader {
 }
 
 impl RawHeader {
+    /// The codes are dead, dummy, time break, uphole, sweep, timing and water break.
+    pub(crate) fn is_dead(&self) -> bool {
+        matches!(self.get(KIND), 2..=8)
+    }
+
     /// The same fields for a file of another dialect or byte order. `start` is that of the trace.
     pub(crate) fn translated(
         mut self,

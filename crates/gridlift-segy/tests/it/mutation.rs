@@ -38,7 +38,8 @@ fn mutate(file: &Bytes, random: &mut fastrand::Rng) -> Vec<u8> {
 }
 
 fn read_everything(file: &Reader, len: usize) -> io::Result<()> {
-    assert!(file.traces() * (240 + file.samples()) <= len, "it promises more than the file holds");
+    let least_bytes: usize = (0..file.traces()).map(|trace| 240 + file.samples_in(trace)).sum();
+    assert!(least_bytes <= len, "it promises more than the file holds");
     assert!(file.sampling().is_none_or(|sampling| sampling.interval() > 0.0));
     assert_eq!(file.shots()?.iter().map(|shot| shot.len()).sum::<usize>(), file.traces());
     assert!(file.cube()?.is_none_or(|[lines, along]| lines * along == file.traces()));
@@ -59,6 +60,7 @@ fn damaged_files_are_read_or_refused() {
     let files = [
         (Bytes::segy(BIG, 1, 6).floats(&traces), "a.sgy"),
         (modern.trace(480, 2, &[1; 4]).trace(480, 2, &[2; 4]), "a.sgy"),
+        (Bytes::segy(BIG, 5, 6).floats(&traces).floats(&ramp(2, 9)), "a.sgy"),
         (Bytes::seismic_unix(LITTLE).floats(&traces), "a.su"),
     ];
     let rounds = std::env::var("GRIDLIFT_MUTATIONS").map_or(2000, |count| count.parse().unwrap());

@@ -1,5 +1,5 @@
 use gridlift_segy::{Position, Sampling};
-use ndarray::array;
+use ndarray::{array, s};
 
 use crate::{BIG, Bytes, LITTLE, ramp};
 
@@ -90,6 +90,45 @@ fn odd_files_give_the_same_traces() {
     }
 }
 
+/// `file` with a trace of each length, which is the start of its row of a ramp.
+fn ragged(file: Bytes, lens: &[usize]) -> Bytes {
+    let rows = ramp(lens.len(), 300);
+    lens.iter()
+        .enumerate()
+        .fold(file, |file, (row, &len)| file.floats(&rows.slice(s![row..=row, ..len]).to_owned()))
+}
+
+#[test]
+fn traces_of_several_lengths_are_padded() {
+    // With the third and the fourth, the size alone suggests one length.
+    for lens in [&[10, 12][..], &[300, 1, 7], &[10, 10, 9, 11, 10], &[10, 80]] {
+        for (start, name) in [
+            (Bytes::segy(BIG, 5, 10).with(3501, 1u8), "a.sgy"),
+            (Bytes::segy(LITTLE, 5, 0), "a.sgy"),
+            (Bytes::seismic_unix(BIG), "a.su"),
+            (Bytes::seismic_unix(LITTLE), "a.su"),
+        ] {
+            let file = ragged(start, lens).in_traces(9, 7).open(name).unwrap();
+            let mut expected = ramp(lens.len(), *lens.iter().max().unwrap());
+            lens.iter().enumerate().for_each(|(row, &len)| expected.slice_mut(s![row, len..]).fill(0.0));
+            assert_eq!(file.read_all().unwrap(), expected, "{lens:?} in {name}");
+            assert!((0..lens.len()).all(|trace| file.samples_in(trace) == lens[trace]));
+            assert_eq!(
+                (file.shots().unwrap()[0].len(), file.sampling()),
+                (lens.len(), Some(Sampling::Time(0.002)))
+            );
+        }
+    }
+}
+
+#[test]
+fn an_auxiliary_channel_counts_as_dead_and_may_have_its_own_interval() {
+    let file = Bytes::segy(BIG, 5, 3).floats(&ramp(2, 3));
+    let second = file.traces[1];
+    let file = file.with(second + 29, 4i16).with(second + 117, 250u16).open("a.sgy").unwrap();
+    assert_eq!([0, 1].map(|trace| file.header(trace).unwrap().dead), [false, true]);
+}
+
 #[test]
 fn counts_and_intervals_are_unsigned() {
     let file =
@@ -175,8 +214,7 @@ fn a_file_larger_than_memory_is_read_in_part() {
 fn damage_is_refused_with_its_cause() {
     let plain = Bytes::segy(BIG, 5, 10).floats(&ramp(4, 10));
     let cut = |len: usize| Bytes { bytes: plain.bytes[..len].to_vec(), ..plain.clone() };
-    let ragged =
-        |lens: &[usize]| lens.iter().fold(Bytes::segy(BIG, 5, 10), |file, &len| file.floats(&ramp(1, len)));
+    let hidden = ragged(Bytes::segy(BIG, 5, 10), &[[10; 301].as_slice(), &[9, 11], &[10; 2000]].concat());
     for (file, cause) in [
         (cut(0), "it has 0 bytes"),
         (cut(3600), "no trace follows"),
@@ -189,8 +227,8 @@ fn damage_is_refused_with_its_cause() {
         (plain.clone().with(3225, 99i16), "hold 99"),
         (plain.clone().with(3221, 0u16).in_traces(115, 0u16), "how many samples"),
         (plain.clone().with(3225, 1i16).with(3600 + 241, 0x7fff_ffff), "too large for f32"),
-        (ragged(&[10, 12]), "from 10 to 12 samples"),
-        (ragged(&[10, 10, 9, 11, 10]), "from 9 to 11 samples"),
+        (hidden, "trace 302 has 9 samples"),
+        (plain.clone().with(plain.traces[2] + 117, 4000u16), "trace 3 gives an interval of 4000"),
     ] {
         let message = file.open("a.sgy").and_then(|file| file.read_all()).unwrap_err().to_string();
         assert!(message.contains(cause) && message.contains("a.sgy"), "{cause}: {message}");
