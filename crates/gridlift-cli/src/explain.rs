@@ -4,7 +4,7 @@ use gridlift::{Backend, Operator, Program, Real, Stage};
 
 use crate::Result;
 use crate::inputs::Inputs;
-use crate::options::Options;
+use crate::options::{Named, Options};
 
 /// Finds the mistakes that the text and the headers of the inputs show.
 pub fn check<T: Real>(options: &Options) -> Result<String> {
@@ -12,12 +12,19 @@ pub fn check<T: Real>(options: &Options) -> Result<String> {
     Ok(format!("`{}` has no mistakes that can be found without running it\n", options.file.display()))
 }
 
+/// The operator that a run would make, except that writing its PTX needs no GPU.
+pub fn explained<'a, T: Real>(
+    program: &Program,
+    options: &'a Options,
+    stage: Option<&str>,
+) -> Result<(Operator<T>, Vec<&'a Named<f64>>)> {
+    let backend = if stage == Some(Stage::Ptx.name()) { Backend::Auto } else { options.backend };
+    options.operator(program, backend)
+}
+
 pub fn explain<T: Real>(options: &Options, stage: &str) -> Result<String> {
     let program = Program::load(&options.file)?;
-    let (settings, scalars) = options.for_operator(&program)?;
-    // Writing PTX needs no GPU.
-    let settings = if stage == Stage::Ptx.name() { settings.backend(Backend::Auto) } else { settings };
-    let operator = Operator::<T>::new(&program, settings)?;
+    let (operator, scalars) = explained::<T>(&program, options, Some(stage))?;
     let Some(stage) = Stage::ALL.into_iter().find(|known| known.name() == stage) else {
         return Ok(if stage == "parse" { program.to_string() } else { operator.equations().to_string() });
     };

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::Result;
 use crate::inputs::Inputs;
 use crate::options::{Named, Options};
-use crate::run::{Job, Moment, operator};
+use crate::run::{Job, Moment};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -139,7 +139,7 @@ fn seed<T: Real>(job: &Job<'_, T>, given: &Named<PathBuf>) -> Result<Field<T>> {
 
 /// The derived programs at one `stage`, or as source.
 pub fn explain<T: Real>(options: &Options, explained: &Explained, stage: Option<&str>) -> Result<String> {
-    let (operator, scalars) = operator::<T>(&Program::load(&options.file)?, options)?;
+    let (operator, scalars) = crate::explain::explained::<T>(&Program::load(&options.file)?, options, stage)?;
     // The options of `gradient` serve as they are, with their files.
     let wrt = explained.wrt.iter().map(|name| name.split(['=', '@']).next().unwrap_or(name));
     let stage = Stage::ALL.into_iter().find(|known| Some(known.name()) == stage);

@@ -6,9 +6,12 @@ use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use gridlift::{Backend, Grid, Pass, Program, Schedule};
+use gridlift::{Backend, Grid, Operator, Pass, Program, Real, Schedule};
 
 use crate::streams::StreamOptions;
+
+/// What the name of a change in a field ends with, in forward mode.
+const TANGENT: &str = ".tangent";
 
 #[derive(Args)]
 pub struct Options {
@@ -47,7 +50,7 @@ pub struct Options {
     #[arg(long, default_value = "f32")]
     pub precision: Precision,
     /// What runs the program.
-    #[arg(long, default_value = "auto", value_parser = backends())]
+    #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
     pub backend: Backend,
     /// How many threads to use [default: all]. Results do not depend on it.
     #[arg(long)]
@@ -109,10 +112,13 @@ fn schedule(text: &str) -> Result<Schedule, &'static str> {
     }
 }
 
-fn backends() -> impl TypedValueParser<Value = Backend> {
-    let named =
-        |name: String| Backend::ALL.into_iter().find(|backend| backend.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Backend::ALL.map(Backend::name)).map(named)
+/// Takes the `name` of one of `all`.
+pub fn one_of<V: Copy + Send + Sync + 'static, const N: usize>(
+    all: [V; N],
+    name: fn(V) -> &'static str,
+) -> impl TypedValueParser<Value = V> {
+    let named = move |given: String| all.into_iter().find(|&it| name(it) == given).expect("a possible value");
+    PossibleValuesParser::new(all.map(name)).map(named)
 }
 
 fn passes() -> PossibleValuesParser {
@@ -126,9 +132,29 @@ impl Options {
         Grid::new(shape).with_spacing(&self.spacing[..]).with_origin(&self.origin[..])
     }
 
+    /// The operator, in forward mode if any `NAME.tangent` is given; and the settings of its `Scalar`s.
+    pub fn operator<T: Real>(
+        &self,
+        program: &Program,
+        backend: Backend,
+    ) -> crate::Result<(Operator<T>, Vec<&Named<f64>>)> {
+        let (settings, scalars) = self.settings(program)?;
+        let operator = Operator::new(program, settings.backend(backend))?;
+        let given = self.inputs.iter().map(|it| &it.name).chain(scalars.iter().map(|it| &it.name));
+        let changed: Vec<_> = given.filter_map(|name| name.strip_suffix(TANGENT)).collect();
+        if changed.is_empty()
+            && let Some(Named { name, .. }) = self.outputs.iter().find(|it| it.name.ends_with(TANGENT))
+        {
+            return Err(
+                format!("`{name}` needs a change in some input: add `--in NAME.tangent=FILE.npy`").into()
+            );
+        }
+        Ok((if changed.is_empty() { operator } else { operator.tangent(changed)? }, scalars))
+    }
+
     /// How to build the operator, and the settings that are left: those of `Scalar`s.
-    pub fn for_operator(&self, program: &Program) -> crate::Result<(gridlift::Options, Vec<&Named<f64>>)> {
-        let mut options = gridlift::Options::new().backend(self.backend);
+    fn settings(&self, program: &Program) -> crate::Result<(gridlift::Options, Vec<&Named<f64>>)> {
+        let mut options = gridlift::Options::new();
         let mut scalars = Vec::new();
         for setting @ Named { name, level, value } in &self.set {
             if level.is_some() {
@@ -152,6 +178,6 @@ impl Options {
         options = self.threads.into_iter().fold(options, gridlift::Options::threads);
         options = self.schedule.into_iter().fold(options, gridlift::Options::schedule);
         let watched = self.outputs.iter().filter(|_| !self.allow_nonfinite);
-        Ok((options.watch(watched.map(|output| output.name.as_str())), scalars))
+        Ok((options.watch(watched.map(|output| output.name.trim_end_matches(TANGENT))), scalars))
     }
 }

@@ -5,7 +5,6 @@ use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gridlift::ndarray::ArrayD;
 use gridlift_files::{Format, write_whole};
 use gridlift_plot::{Axis, Curves, Image, Palette, write_gif};
@@ -13,6 +12,7 @@ use gridlift_segy::Sampling;
 
 use crate::Result;
 use crate::data::{Data, Placement, Store, finite, positive};
+use crate::options::one_of;
 use crate::slice::{Pick, Slice};
 
 /// The entries of one picture are held in memory: 2 GiB of them at most.
@@ -50,7 +50,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
     /// The colours [default: grey for traces in time, seismic for values of both signs, or viridis].
-    #[arg(long, value_parser = palettes())]
+    #[arg(long, value_parser = one_of(Palette::ALL, Palette::name))]
     palette: Option<Palette>,
     /// The share of the values that the colours span [default: 99 for traces in time and for a GIF, or 100].
     #[arg(long, value_parser = percentage, value_name = "PERCENT")]
@@ -64,12 +64,6 @@ pub struct Arguments {
     /// The most frames in a GIF, which are spread evenly.
     #[arg(long, default_value = "100", value_parser = clap::value_parser!(u16).range(1..))]
     frames: u16,
-}
-
-fn palettes() -> impl TypedValueParser<Value = Palette> {
-    let named =
-        |name: String| Palette::ALL.into_iter().find(|it| it.name() == name).expect("a possible value");
-    PossibleValuesParser::new(Palette::ALL.map(Palette::name)).map(named)
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {

@@ -19,9 +19,6 @@ use crate::{Result, results, streams};
 pub const NONFINITE_HELP: &str =
     "the scheme may be unstable, so try a smaller `--dt`; or add `--allow-nonfinite` if this is meant";
 
-/// What the name of a change in a field ends with, in forward mode.
-const TANGENT: &str = ".tangent";
-
 pub type Fields<'a, T> = BTreeMap<&'a str, Field<T>>;
 
 pub fn run<T: Real>(options: &Options) -> Result<()> {
@@ -43,23 +40,6 @@ pub fn run<T: Real>(options: &Options) -> Result<()> {
     job.finish(&fields, Outputs::default(), report, json!({}))
 }
 
-/// The program that the options name, in forward mode if they give any `NAME.tangent`; and the
-/// settings of its `Scalar`s.
-pub fn operator<'a, T: Real>(
-    program: &Program,
-    options: &'a Options,
-) -> Result<(Operator<T>, Vec<&'a Named<f64>>)> {
-    let (settings, scalars) = options.for_operator(program)?;
-    let given = options.inputs.iter().map(|it| &it.name).chain(scalars.iter().map(|it| &it.name));
-    let changed: Vec<_> = given.filter_map(|name| name.strip_suffix(TANGENT)).collect();
-    if changed.is_empty() {
-        return Ok((Operator::new(program, settings)?, scalars));
-    }
-    let watched = options.outputs.iter().filter(|_| !options.allow_nonfinite);
-    let settings = settings.watch(watched.map(|output| output.name.trim_end_matches(TANGENT)));
-    Ok((Operator::new(program, settings)?.tangent(changed)?, scalars))
-}
-
 /// A checked program, and what it is to run on.
 pub struct Job<'a, T: Real> {
     pub options: &'a Options,
@@ -75,7 +55,7 @@ impl<'a, T: Real> Job<'a, T> {
         let clock = Instant::now();
         let program = Program::load(&options.file)?;
         let parse_seconds = clock.elapsed().as_secs_f64();
-        let (operator, scalars) = operator(&program, options)?;
+        let (operator, scalars) = options.operator(&program, options.backend)?;
         let steps = match &options.steps {
             None if operator.equations().time_loop.is_some() => {
                 return Err("the program has a time loop; add `--steps FIRST..END`".into());

@@ -3,8 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use gridlift::Backend;
 use gridlift_seismic::{Job, Task};
 
+use crate::options::one_of;
 use crate::{Result, print};
 
 #[derive(clap::Subcommand)]
@@ -30,6 +32,9 @@ pub struct Arguments {
     /// The directory for the results, in place of the job's own.
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// What propagates the waves.
+    #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
+    backend: Backend,
 }
 
 pub fn seismic(command: &Command) -> Result<()> {
@@ -47,5 +52,5 @@ pub fn seismic(command: &Command) -> Result<()> {
         job = job.with_output(directory.clone());
     }
     // A closed terminal must not end hours of work.
-    Ok(job.run(task, &|line| drop(writeln!(std::io::stderr(), "{line}")))?)
+    Ok(job.with_backend(arguments.backend).run(task, &|line| drop(writeln!(std::io::stderr(), "{line}")))?)
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gridlift::ir::{FieldKind, Time};
 use gridlift::{Extent, Field, Operator, Real, Sizes, Store, Stored, Stream, TimeFunction};
+use gridlift_files::Format;
 
 use crate::Result;
-use crate::options::{Named, Options};
+use crate::options::{Named, Options, one_of};
 use crate::run::NONFINITE_HELP;
 
 #[derive(Args)]
@@ -18,17 +18,11 @@ pub struct StreamOptions {
     #[arg(long = "stream", value_name = "NAME=FILE.npy")]
     files: Vec<Named<PathBuf>>,
     /// The type in streamed files that are written [default: the precision].
-    #[arg(long, requires = "files", value_parser = types(), value_name = "TYPE")]
+    #[arg(long, requires = "files", value_parser = one_of(Stored::ALL, Stored::name), value_name = "TYPE")]
     stream_type: Option<Stored>,
     /// How many streamed levels are copied while as many are computed [default: 64 MiB of them, 1 to 16].
     #[arg(long, requires = "files", value_name = "LEVELS")]
     in_flight: Option<usize>,
-}
-
-fn types() -> impl TypedValueParser<Value = Stored> {
-    let named =
-        |name: String| Stored::ALL.into_iter().find(|it| it.name() == name).expect("a possible value");
-    PossibleValuesParser::new(Stored::ALL.map(Stored::name)).map(named)
 }
 
 impl StreamOptions {
@@ -90,6 +84,11 @@ impl<'a, T: Real> Streamed<'a, T> {
         let refuse = |what: &str| Err(format!("`{name}` {what}").into());
         if field.kind != FieldKind::Dense || !matches!(field.time, Time::Saved { .. }) {
             return refuse("is no `TimeFunction(save)`, so it cannot be streamed; use `--in` or `--out`");
+        } else if Format::of(path).is_some_and(|format| format != Format::Npy) {
+            return refuse(&format!(
+                "is streamed through a .npy file, not `{}`\nhelp: `gridlift convert` goes between that and others",
+                path.display()
+            ));
         } else if level.is_some() || inputs.iter().any(|input| input.level.is_some()) {
             return refuse("is streamed whole: drop the `@`");
         } else if !outputs.is_empty() {

@@ -1,6 +1,7 @@
 //! The propagators of a job, as many as pay and fit, and the journal of what they have done.
 
 use anyhow::{Result, ensure};
+use gridlift::{Backend, Options};
 use indicatif::HumanBytes;
 
 use crate::Site;
@@ -57,19 +58,21 @@ impl<'a> Crew<'a> {
             .solver
             .threads
             .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |n| n.0);
-        let at_once = shots_at_once(shots.len(), nodes, threads, fitting);
+        let is_on_card = job.backend == Backend::Cuda;
+        let at_once = if is_on_card { 1 } else { shots_at_once(shots.len(), nodes, threads, fitting) };
         let stored =
             ((budget - shared) / at_once - needs.running).min(needs.most_stored.max(needs.least_stored));
+        let options = Options::new().backend(job.backend).threads(threads / at_once);
+        let propagators = (0..at_once)
+            .map(|_| Propagator::new(scheme, purpose, options.clone(), stored))
+            .collect::<Result<_>>()?;
         log(&format!(
-            "memory: at most about {}, for {} at a time on {} each",
+            "memory: at most about {}, for {} at a time on {}",
             HumanBytes((shared + at_once * (needs.running + stored)) as u64),
             count(at_once, "shot"),
-            count(threads / at_once, "thread")
+            if is_on_card { "the GPU".into() } else { count(threads / at_once, "thread") + " each" }
         ));
 
-        let propagators = (0..at_once)
-            .map(|_| Propagator::new(scheme, purpose, threads / at_once, stored))
-            .collect::<Result<_>>()?;
         let records = site.records.as_ref().filter(|_| purpose != Purpose::Traces);
         let key = fingerprint(scheme, model, shots, records)?.with(purpose as u8);
         Ok(Self { propagators, shots, journal, progress: Progress::new(*log, shots.len()), key })
@@ -121,7 +124,8 @@ struct Needs {
 
 impl Needs {
     fn new(scheme: &Scheme, purpose: Purpose, nodes: usize, receivers: usize) -> Result<Self> {
-        let fields = 4 * nodes * Propagator::new(scheme, Purpose::Traces, 1, 0)?.arrays();
+        let fields =
+            4 * nodes * Propagator::new(scheme, Purpose::Traces, Options::new().threads(1), 0)?.arrays();
         let traces = 4 * receivers * (scheme.steps() + (BACKLOG + 2) * scheme.samples.count);
         // The fields of each step that vp multiplies. If they take more, the gradient recomputes some steps.
         let taped = match scheme.equation.physics {

@@ -61,7 +61,8 @@ impl<'a> Misfit<'a> {
                     key,
                     |propagator, shot, progress| {
                         let (observed, mut numbers) = (self.records.read(shot)?, Vec::new());
-                        let compare = |traces: Array2<f32>| self.compare(traces - observed, &mut numbers);
+                        let cut = |traces| self.records.cut(shot, traces);
+                        let compare = |traces| cut(self.compare(cut(traces) - observed, &mut numbers));
                         let sensitivity = propagator.sensitivity(model, shot, progress, compare)?;
                         Ok(Share {
                             numbers,

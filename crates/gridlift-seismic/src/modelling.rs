@@ -2,11 +2,11 @@
 
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gridlift::ndarray::{Array2, ArrayView2};
 use gridlift_files::npy;
 use gridlift_plot::{Axis, Image, Palette};
-use gridlift_segy::{Layout, Position, Sampling, Sorting, Writer};
+use gridlift_segy::{Layout, Position, Reader, Sampling, Sorting, Writer};
 
 use crate::Site;
 use crate::crew::Crew;
@@ -15,14 +15,19 @@ use crate::lattice::Point;
 use crate::model::{Property, extremes};
 use crate::program::Component;
 use crate::propagator::Purpose;
+use crate::records::Records;
 use crate::results::{Look, Results};
 use crate::scheme::Scheme;
 use crate::survey::Shot;
 
 pub const RECORDS: &str = "shots.sgy";
 
+/// How the text header of our records begins.
+const SIGNATURE: &str = "Synthetic shots, ";
+
 pub fn run(site: &Site) -> Result<()> {
     let Site { job, model, shots, .. } = site;
+    refuse_to_replace_recorded_shots(site)?;
     let mut results = Results::new(site, &[RECORDS, "shots.npy", "gather.png", "model.png"])?;
     let scheme = Scheme::new(job, model, model, site.samples)?;
     let crew = Crew::new(site, &scheme, model, Purpose::Traces, 0)?;
@@ -57,7 +62,7 @@ pub fn run(site: &Site) -> Result<()> {
         sampling: Sampling::Time(samples.interval),
         sorting: Sorting::Shots,
         traces_per_ensemble: shots.iter().map(|shot| shot.receivers.len()).max().unwrap_or(0),
-        description: format!("Synthetic shots, {}. {quantity}.", job.physics.name()),
+        description: format!("{SIGNATURE}{}. {quantity}.", job.physics.name()),
     };
     results.add(RECORDS, |file| {
         let mut writer = Writer::new(file, &layout)?;
@@ -78,6 +83,19 @@ pub fn run(site: &Site) -> Result<()> {
     let vp = &model[Property::Vp];
     results.picture("model.png", vp.view(), "Velocity model", Look::Velocity(extremes(vp)))?;
     results.commit()
+}
+
+/// A result replaces an earlier one, but records from the field could not be made again.
+fn refuse_to_replace_recorded_shots(site: &Site) -> Result<()> {
+    let path = site.job.output().join(RECORDS);
+    let is_read = |records: &Records| records.path.canonicalize().ok() == path.canonicalize().ok();
+    let is_ours = Reader::open(&path).is_ok_and(|file| file.details().text.contains(SIGNATURE));
+    ensure!(
+        !path.is_file() || is_ours && !site.records.as_ref().is_some_and(is_read),
+        "the synthetic shots would replace {}\nhelp: move it, or choose another `output`",
+        path.display()
+    );
+    Ok(())
 }
 
 fn position([x, y, depth]: Point) -> Position {

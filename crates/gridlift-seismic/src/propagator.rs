@@ -41,9 +41,9 @@ pub struct Sensitivity {
 
 impl<'a> Propagator<'a> {
     /// `memory` is for the forward states that a gradient keeps.
-    pub fn new(scheme: &'a Scheme, purpose: Purpose, threads: usize, memory: usize) -> Result<Self> {
+    pub fn new(scheme: &'a Scheme, purpose: Purpose, options: Options, memory: usize) -> Result<Self> {
         let with = |options: Options, (name, value)| options.constant(name, value);
-        let options = scheme.equation.constants().into_iter().fold(Options::new().threads(threads), with);
+        let options = scheme.equation.constants().into_iter().fold(options, with);
         let operator = Operator::new(&scheme.equation.program(purpose == Purpose::Image)?, options)?;
         let derive = || operator.gradient(Derivative::of(["rec"]).wrt(["vp"]).memory(memory));
         let gradient = (purpose != Purpose::Traces).then(derive).transpose()?;

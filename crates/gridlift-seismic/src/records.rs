@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use gridlift::ndarray::Array2;
+use gridlift::ndarray::{Array2, s};
 use gridlift_segy::{Reader, Sampling};
 
 use crate::resample::Times;
@@ -19,7 +19,7 @@ impl Records {
     /// `interval` overrides the headers.
     pub fn open(path: PathBuf, interval: Option<f64>) -> Result<Self> {
         let (reader, name) = (Reader::open(&path)?, path.display());
-        ensure!(reader.traces() > 0 && reader.samples() > 1, "{name} has no traces of two samples or more");
+        ensure!(reader.samples() > 1, "{name} has no traces of two samples or more");
         let interval = match (interval, reader.sampling()) {
             (Some(interval), _) | (_, Some(Sampling::Time(interval))) => interval,
             (_, Some(_)) => bail!("{name} is sampled in depth, so it holds no shot records"),
@@ -49,6 +49,14 @@ impl Records {
             self.times.start
         );
         Ok(header.dead)
+    }
+
+    /// Zeroes each of a shot's `traces` from where its record ends, since nothing is known of what came later.
+    pub fn cut(&self, shot: &Shot, mut traces: Array2<f32>) -> Array2<f32> {
+        for (mut trace, &index) in traces.outer_iter_mut().zip(&shot.traces) {
+            trace.slice_mut(s![self.reader.samples_in(index)..]).fill(0.0);
+        }
+        traces
     }
 
     /// A shot's traces: receivers × samples.

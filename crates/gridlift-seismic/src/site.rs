@@ -31,14 +31,6 @@ impl<'a> Site<'a> {
         let records = data
             .map(|data| Records::open(job.directory.join(&data.file), data.interval.map(|it| it.0)))
             .transpose()?;
-        if let (Task::Model, Some(Records { path, .. })) = (task, &records) {
-            let result = job.output().join(modelling::RECORDS);
-            ensure!(
-                result.canonicalize().ok() != path.canonicalize().ok(),
-                "the synthetic shots would replace {}\nhelp: choose another `output`",
-                path.display()
-            );
-        }
         let shots = job.geometry.load(&job.directory, &model.lattice, records.as_ref())?.shots;
         let samples = match (&records, &job.record) {
             (Some(records), _) if task != Task::Model => records.times,

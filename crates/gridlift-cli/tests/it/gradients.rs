@@ -36,7 +36,9 @@ fn gradients_are_written_for_each_kind_of_input_in_any_memory() {
     command(&folder, "gradient", "--of total --in u@-1=1 --wrt u=q.npy").unwrap();
     command(&folder, "gradient", "--adjoint u=p.npy --wrt a=seeded.npy").unwrap();
     command(&folder, "run", "--in a.tangent=1 --out u.tangent=change.npy").unwrap();
-    assert_eq!(values(&folder, ["q", "seeded", "change"]), [12.0, 90.0, 18.0]);
+    command(&folder, "check", "--in a.tangent=1 --out u.tangent=change.npy").unwrap();
+    command(&folder, "gradient", "--in a.tangent=1 --of total.tangent --wrt a=second.npy").unwrap();
+    assert_eq!(values(&folder, ["q", "seeded", "change", "second"]), [12.0, 90.0, 18.0, 14.0]);
 }
 
 #[test]
@@ -45,6 +47,7 @@ fn mistakes_are_named_and_nothing_is_written() {
     for (options, words) in [
         ("--of total --memory 1K", "less than one forward state, which takes 1600"),
         ("--of total --memory lots", "such as 500M"),
+        ("--of total --out u.tangent=u.npy", "add `--in NAME.tangent="),
         ("--of u", "`--of` takes a Scalar"),
         ("--of c", "`c` is never assigned"),
         ("--of total --wrt u@3=u.npy", "starts with levels -1 to 0, not 3"),

@@ -80,6 +80,9 @@ fn a_run_that_fails_leaves_the_old_file() {
         assert!(error.contains(cause), "{error}");
         assert_eq!((folder.read("u.npy"), folder.files()), (b"old".to_vec(), 3));
     }
+    assert!(
+        folder.forward("--set gain=1 --stream u=u.vti").unwrap_err().contains("a .npy file, not `u.vti`")
+    );
     folder.forward("--stream u=u.npy --set gain=1e20 --allow-nonfinite").unwrap();
     assert_eq!(folder.array("u.npy").0, [31, 9, 14]);
 }

@@ -2,6 +2,7 @@
 
 mod geometry;
 mod model;
+mod storage;
 mod table;
 mod values;
 mod wavelet;
@@ -11,6 +12,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
+use gridlift::Backend;
 use serde::Deserialize;
 
 pub(crate) use self::geometry::GeometrySection;
@@ -29,6 +31,8 @@ pub struct Job {
     /// What the paths in it are relative to.
     #[serde(skip)]
     pub(crate) directory: PathBuf,
+    #[serde(skip)]
+    pub(crate) backend: Backend,
     output: Option<PathBuf>,
     #[serde(default)]
     pub(crate) physics: Physics,
@@ -125,6 +129,12 @@ impl Job {
     #[must_use]
     pub fn with_output(self, directory: PathBuf) -> Self {
         Self { output: Some(directory), ..self }
+    }
+
+    /// The same job with its waves propagated by another back end.
+    #[must_use]
+    pub fn with_backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
     }
 
     /// The directory of the results.

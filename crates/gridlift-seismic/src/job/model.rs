@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use gridlift::ndarray::{Array3, ArrayD};
-use gridlift_files::{Format, npy::Npy};
-use gridlift_segy::Reader;
+use anyhow::{Context, Result, bail, ensure};
+use gridlift::ndarray::Array3;
+use gridlift_files::Format;
 use serde::Deserialize;
 
-use super::values::{Count, Finite, NoList, NumberOr, PerAxis, Positive};
+use super::storage::{self, Order, RawType};
+use super::values::{Count, Finite, NoList, NumberOr, PerAxis, Positive, choices};
 use crate::builtin::Builtin;
-use crate::lattice::{AXIS_NAMES, Lattice, Z, unsqueeze};
+use crate::lattice::{AXIS_NAMES, Lattice, Z};
 use crate::machine::check_fits;
 use crate::model::{Model, Property, place};
 use crate::physics::Physics;
@@ -42,54 +42,9 @@ pub struct ModelSection {
     water_depth: Option<Finite>,
 }
 
-/// An enum of the spellings that a key takes, and the value of each.
-macro_rules! choices {
-    ($name:ident -> $value:ty: $($variant:ident $spelling:literal = $meaning:expr),*) => {
-        #[derive(Clone, Copy, Debug, Deserialize)]
-        enum $name {
-            $(#[serde(rename = $spelling)] $variant),*
-        }
-
-        impl $name {
-            fn value(self) -> $value {
-                match self { $(Self::$variant => $meaning),* }
-            }
-        }
-    };
-}
-
 choices!(VelocityUnit -> f64: Metres "m/s" = 1.0, Kilometres "km/s" = 1000.0, Feet "ft/s" = 0.3048);
 choices!(DensityUnit -> f64: Kilograms "kg/m3" = 1.0, Grams "g/cm3" = 1000.0);
 choices!(AngleUnit -> f64: Radians "radians" = 1.0, Degrees "degrees" = 1f64.to_radians());
-choices!(Order -> &'static [usize]: Xz "xz" = &[0, Z], Zx "zx" = &[Z, 0],
-    Xyz "xyz" = &[0, 1, Z], Yxz "yxz" = &[1, 0, Z], Zxy "zxy" = &[Z, 0, 1],
-    Zyx "zyx" = &[Z, 1, 0], Xzy "xzy" = &[0, Z, 1], Yzx "yzx" = &[1, Z, 0]);
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum RawType {
-    #[default]
-    F32Le,
-    F32Be,
-    F64Le,
-    F64Be,
-}
-
-impl RawType {
-    fn size(self) -> usize {
-        if matches!(self, Self::F32Le | Self::F32Be) { 4 } else { 8 }
-    }
-
-    fn decode(self, bytes: &[u8]) -> Vec<f32> {
-        let (singles, doubles) = (bytes.as_chunks().0.iter().copied(), bytes.as_chunks().0.iter().copied());
-        match self {
-            Self::F32Le => singles.map(f32::from_le_bytes).collect(),
-            Self::F32Be => singles.map(f32::from_be_bytes).collect(),
-            Self::F64Le => doubles.map(|bytes| f64::from_le_bytes(bytes) as f32).collect(),
-            Self::F64Be => doubles.map(|bytes| f64::from_be_bytes(bytes) as f32).collect(),
-        }
-    }
-}
 
 impl ModelSection {
     /// The properties that `physics` needs. Paths are relative to `directory`.
@@ -180,62 +135,8 @@ impl ModelSection {
         Ok(lattice)
     }
 
-    /// A file's numbers along x, y and z.
     fn read(&self, path: &Path) -> Result<Array3<f32>> {
-        let name = path.display();
-        let unreadable = |error| anyhow!("cannot read {name}: {error}");
-        let (format, bytes) = (Format::of(path), path.metadata().map_err(unreadable)?.len());
-        check_fits(&name.to_string(), 2.0 * bytes as f64)?;
-        let is_traces = matches!(format, Some(Format::Segy | Format::SeismicUnix));
-        let shape = self.stated_shape()?;
-        let is_section = is_traces && shape.is_none_or(|shape| shape[1] == 1);
-        let Some(order) = (if is_section { Some(Order::Xz) } else { self.axes }).map(Order::value) else {
-            bail!(
-                "`[model]` needs `axes`, the order in which {name} is stored\n\
-                 help: the last axis varies fastest, so rows of constant depth are \"zx\", \
-                 and vertical traces \"xz\" or \"yxz\""
-            );
-        };
-        let stored = shape.map(|shape| order.iter().map(|&axis| shape[axis]).collect::<Vec<_>>());
-
-        let values = match (format, stored) {
-            (Some(Format::Npy), _) => Npy::open(path)?.read_as::<f32>()?,
-            _ if is_section => Reader::open(path)?.read_all()?.into_dyn(),
-            (_, Some(stored)) if is_traces => {
-                let traces = Reader::open(path)?.read_all()?;
-                let (count, samples) = traces.dim();
-                let fitted = traces
-                    .into_shape_with_order(&stored[..])
-                    .ok()
-                    .filter(|_| stored.last() == Some(&samples));
-                let found = format!("{name} has {count} traces of {samples} samples");
-                fitted.with_context(|| format!("{found}, but `shape` and `axes` say {stored:?}"))?
-            }
-            (_, Some(stored)) => {
-                let needed =
-                    stored.iter().map(|&n| n as u128).product::<u128>() * self.raw_type.size() as u128;
-                ensure!(
-                    u128::from(bytes) == needed,
-                    "{name} has {bytes} bytes, but {stored:?} raw floats of {} bytes take {needed}\n\
-                     help: check `shape` and `raw_type`",
-                    self.raw_type.size()
-                );
-                ArrayD::from_shape_vec(
-                    stored,
-                    self.raw_type.decode(&std::fs::read(path).map_err(unreadable)?),
-                )?
-            }
-            (_, None) => bail!("{name} is taken as raw floats, so `[model]` needs a `shape`"),
-        };
-        ensure!(
-            values.ndim() == order.len(),
-            "{name} has the shape {:?}, but `axes` names {} axes",
-            values.shape(),
-            order.len()
-        );
-        let mut sorted: Vec<usize> = (0..order.len()).collect();
-        sorted.sort_by_key(|&position| order[position]);
-        Ok(unsqueeze(values.view().permuted_axes(sorted)).as_standard_layout().into_owned())
+        storage::read(path, self.stated_shape()?, self.axes, self.raw_type)
     }
 
     /// `values` in SI units, if they fit the lattice and are plausible.

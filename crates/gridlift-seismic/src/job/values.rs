@@ -31,6 +31,23 @@ number!(Finite, -LARGEST);
 number!(NonNegative, 0.0);
 number!(Positive, 1.0 / LARGEST);
 
+/// An enum of the spellings that a key takes, and the value of each.
+macro_rules! choices {
+    ($name:ident -> $value:ty: $($variant:ident $spelling:literal = $meaning:expr),*) => {
+        #[derive(Clone, Copy, Debug, Deserialize)]
+        pub enum $name {
+            $(#[serde(rename = $spelling)] $variant),*
+        }
+
+        impl $name {
+            pub fn value(self) -> $value {
+                match self { $(Self::$variant => $meaning),* }
+            }
+        }
+    };
+}
+pub(super) use choices;
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "i64")]
 pub struct Between<const LEAST: i64, const MOST: i64>(pub usize);

@@ -166,6 +166,37 @@ fn depths_that_are_stored_as_heights_must_be_declared() {
 }
 
 #[test]
+fn records_that_gridlift_did_not_make_are_never_replaced() {
+    let desk = Desk::new();
+    desk.traces(&small(UNIFORM));
+    let mut field = std::fs::read(desk.path("job-results/shots.sgy")).unwrap();
+    field[..3200].fill(b' ');
+    desk.write("job-results/shots.sgy", &field);
+    desk.assert_refused(Task::Model, &small(UNIFORM), &["would replace", "shots.sgy"]);
+    desk.assert_refused(Task::Rtm, &(small(UNIFORM) + "rtm = { smooth = 20 }"), &["would replace"]);
+    assert_eq!(std::fs::read(desk.path("job-results/shots.sgy")).unwrap(), field);
+}
+
+#[test]
+fn a_trace_that_ends_early_is_not_taken_for_silence() {
+    let desk = Desk::new();
+    let (last, kept) = (desk.traces(&small(UNIFORM)).row(3).to_owned(), 30);
+    assert!(largest(last.iter().skip(kept)) > 0.5 * largest(&last));
+    let mut file = std::fs::read(desk.path("job-results/shots.sgy")).unwrap();
+    let start = file.len() - 4 * last.len() - 240;
+    file[start + 114..][..2].copy_from_slice(&(kept as u16).to_be_bytes());
+    desk.write("short.sgy", &file[..start + 240 + 4 * kept]);
+
+    // The same step as in modelling, so that the true model fits exactly.
+    let fwi = "data = { file = 'short.sgy' }\nfwi = { iterations = 1, bands = [20], max_vp = 2000 }";
+    desk.run(Task::Fwi, &(small(UNIFORM) + fwi));
+    let table = std::fs::read_to_string(desk.path("job-results/misfit.csv")).unwrap();
+    let misfit: f64 = table.lines().nth(1).unwrap().split(',').nth(3).unwrap().parse().unwrap();
+    assert!(misfit < 1e-8 * largest(&last).powi(2), "{table}");
+    desk.assert_refused(Task::Model, &small("vp = 'short.sgy'"), &["trace 4 of", "30 samples"]);
+}
+
+#[test]
 fn mistakes_in_a_job_are_named() {
     let desk = Desk::new();
     let moving = "geometry = { sources = { x = [40, 150], z = 0 }, receivers = { x = { first = 0, step = 20, count = 4 }, z = 0 }, moving = true }";
