@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use gridlift::ndarray::{Array2, s};
+use gridlift_files::Format;
 use gridlift_segy::{Reader, Sampling};
 
 use crate::resample::Times;
@@ -18,7 +19,13 @@ pub struct Records {
 impl Records {
     /// `interval` overrides the headers.
     pub fn open(path: PathBuf, interval: Option<f64>) -> Result<Self> {
-        let (reader, name) = (Reader::open(&path)?, path.display());
+        let name = path.display();
+        ensure!(
+            Format::of(&path) != Some(Format::Npy),
+            "records must be SEG-Y or Seismic Unix, unlike {name}\n\
+             help: `gridlift convert {name} shots.sgy --dt SECONDS` makes that from traces × samples"
+        );
+        let reader = Reader::open(&path)?;
         ensure!(reader.samples() > 1, "{name} has no traces of two samples or more");
         let interval = match (interval, reader.sampling()) {
             (Some(interval), _) | (_, Some(Sampling::Time(interval))) => interval,
@@ -49,6 +56,16 @@ impl Records {
             self.times.start
         );
         Ok(header.dead)
+    }
+
+    /// Refuses records in which there is nothing to image or to fit.
+    pub fn check_not_silent(&self, shots: &[Shot]) -> Result<()> {
+        for shot in shots {
+            if self.read(shot)?.iter().any(|&sample| sample != 0.0) {
+                return Ok(());
+            }
+        }
+        bail!("every sample of the live traces in {} is zero", self.path.display())
     }
 
     /// Zeroes each of a shot's `traces` from where its record ends, since nothing is known of what came later.

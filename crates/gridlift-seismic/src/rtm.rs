@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gridlift::ndarray::{Array2, Array3, ArrayView3, ArrayView4, Axis, s};
 use gridlift::{Args, Function, Grid, Operator, Options, Program};
 
@@ -65,6 +65,12 @@ pub fn run(site: &Site) -> Result<()> {
         },
     )?;
     drop(crew);
+    ensure!(
+        !settings.mute.unwrap_or(true) || image.iter().any(|&value| value != 0.0),
+        "the direct-wave mute leaves nothing of the records, which end at {} s\n\
+         help: check `delay` in `[wavelet]`; or in `[rtm]`, lower `mute_delay` or set `mute = false`",
+        records.times.end() as f32
+    );
 
     if settings.illumination.unwrap_or(true) {
         let floor = (DIMMEST * illumination.mean().unwrap_or(0.0)).max(f32::MIN_POSITIVE);

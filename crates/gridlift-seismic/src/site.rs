@@ -32,6 +32,9 @@ impl<'a> Site<'a> {
             .map(|data| Records::open(job.directory.join(&data.file), data.interval.map(|it| it.0)))
             .transpose()?;
         let shots = job.geometry.load(&job.directory, &model.lattice, records.as_ref())?.shots;
+        if let Some(records) = records.as_ref().filter(|_| task != Task::Model) {
+            records.check_not_silent(&shots)?;
+        }
         let samples = match (&records, &job.record) {
             (Some(records), _) if task != Task::Model => records.times,
             (Some(Records { times, .. }), None) => samples(times.end(), times.interval)?,

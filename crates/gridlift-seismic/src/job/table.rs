@@ -16,10 +16,11 @@ const COLUMNS: [&str; 7] =
 /// Hands each row to `add`, and counts them.
 pub fn read(path: &Path, is_3d: bool, add: Add) -> Result<usize> {
     let (text, name) = (read_text(path, MOST_BYTES)?, path.display());
-    // Only above the header: further down, `#N/A` is a spreadsheet's error.
-    let is_remark = |line: &&str| line.starts_with(['#', '\r', '\n']) || line.starts_with("sep=");
+    // Titles and remarks may stand above the header.
+    let is_above = |line: &&str| line.starts_with('#') || !plain(line).contains(COLUMNS[0]);
     let unmarked = text.trim_start_matches('\u{feff}');
-    let table = &unmarked[unmarked.split_inclusive(['\r', '\n']).take_while(is_remark).map(str::len).sum()..];
+    let above: usize = unmarked.split_inclusive(['\r', '\n']).take_while(is_above).map(str::len).sum();
+    let table = &unmarked[if above < unmarked.len() { above } else { 0 }..];
     let header = table.lines().next().unwrap_or_default();
     let delimiter = [b';', b'\t'].into_iter().find(|&mark| header.as_bytes().contains(&mark)).unwrap_or(b',');
     let mut reader = ReaderBuilder::new();
@@ -33,6 +34,15 @@ pub fn read(path: &Path, is_3d: bool, add: Add) -> Result<usize> {
     // Where semicolons separate, commas may be decimal; then a point could only separate thousands.
     let has_decimal_commas =
         delimiter == b';' && table.as_bytes().windows(2).any(|two| two[0] == b',' && two[1].is_ascii_digit());
+    if delimiter == b';'
+        && !has_decimal_commas
+        && let Some(cell) = ambiguous_point(table)
+    {
+        bail!(
+            "{name} has semicolons, so the point in {cell:?} may separate thousands\n\
+             help: remove thousands separators; or if it is a decimal point, put commas between the values"
+        );
+    }
 
     let mut count = 0;
     for row in rows {
@@ -71,7 +81,24 @@ pub fn read(path: &Path, is_3d: bool, add: Add) -> Result<usize> {
         )?;
         count += 1;
     }
+    ensure!(count > 0, "{name} has no rows below its header");
     Ok(count)
+}
+
+/// A name as [`COLUMNS`] would spell it.
+fn plain(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-'], "_")
+}
+
+/// A number such as `1.040`, if all numbers with a point are like that.
+fn ambiguous_point(table: &str) -> Option<&str> {
+    let cells = table.split([';', '\r', '\n']).map(|cell| cell.trim_matches([' ', '"', '-']));
+    let mut pointed = cells.filter(|cell| cell.contains('.') && cell.parse::<f64>().is_ok());
+    let is_grouped = |cell: &str| {
+        cell.split_once('.')
+            .is_some_and(|(high, low)| high.len() <= 3 && !high.starts_with('0') && low.len() == 3)
+    };
+    pointed.clone().all(is_grouped).then(|| pointed.next())?
 }
 
 /// The reader's own count of lines falls behind at CRLF and at blank lines.
@@ -82,7 +109,8 @@ fn line_at(text: &str, offset: usize) -> usize {
 }
 
 fn find_columns(header: &StringRecord, is_3d: bool) -> Result<[Option<usize>; COLUMNS.len()]> {
-    let names: Vec<String> = header.iter().map(|name| name.to_lowercase().replace([' ', '-'], "_")).collect();
+    let in_metres = |name: &str| plain(name.trim_end_matches("(m)").trim_end_matches("[m]").trim_end());
+    let names: Vec<String> = header.iter().map(in_metres).collect();
     let mut columns = [None; COLUMNS.len()];
     for (column, wanted) in columns.iter_mut().zip(COLUMNS) {
         *column = names.iter().position(|name| name == wanted);
@@ -92,10 +120,10 @@ fn find_columns(header: &StringRecord, is_3d: bool) -> Result<[Option<usize>; CO
         );
         if column.is_none() && wanted != "shot" && (is_3d || !wanted.ends_with('y')) {
             bail!(
-                "there is no column `{wanted}`; the first row is {:?}\n\
+                "there is no column `{wanted}`; the header is {:?}\n\
                  help: begin with a header of source_x, source_z, receiver_x and receiver_z, and in 3-D \
                  source_y and receiver_y, \
-                 with commas, semicolons or tabs between them; lines above it must start with #",
+                 in metres, with commas, semicolons or tabs between them",
                 header.iter().take(12).collect::<Vec<_>>()
             );
         }

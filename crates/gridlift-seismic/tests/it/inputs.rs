@@ -111,6 +111,8 @@ fn a_geometry_is_the_same_as_a_spread_a_table_and_headers() {
         format!("\u{feff}{}", TABLE.replace('\n', "\r\n")),
         TABLE.replace(',', ";").replace('.', ",") + ";;;\n\n",
         format!("# line 7\n{}", TABLE.replace(',', "\t").replace("source_x", "\"Source X\"")),
+        format!("Line 7; shot in May\n\n{}", TABLE.replace("source_z", "Source Z (m)")),
+        TABLE.replace(',', ";"),
     ] {
         desk.write("table.csv", &table);
         assert_eq!(desk.traces(&with("geometry", "geometry = { table = 'table.csv' }")), expected, "{table}");
@@ -131,6 +133,9 @@ fn a_bad_table_is_refused_with_its_line() {
         (TABLE.replace("100.25", "NaN"), &["line 3", "`receiver_x`", "not a plain number"]),
         (TABLE.replace("source_z", "sz"), &["no column `source_z`"]),
         (TABLE.replace("152.5", "#N/A"), &["line 4", "#N/A"]),
+        (TABLE.replace("source_z", "source_z (ft)"), &["no column `source_z`", "in metres"]),
+        (TABLE.replace("100.25", "1.002").replace("152.5", "152").replace(',', ";"), &["1.002", "thousands"]),
+        (TABLE.lines().next().unwrap().into(), &["no rows"]),
         (String::new(), &["is empty"]),
     ] {
         desk.write("table.csv", table);
@@ -156,13 +161,10 @@ fn depths_that_are_stored_as_heights_must_be_declared() {
     desk.assert_refused(Task::Model, &with("geometry", "geometry = { headers = 'up.sgy' }"), &phrases);
     let traces =
         desk.traces(&with("geometry", "geometry = { headers = 'up.sgy', elevations_are_depths = true }"));
-    assert_eq!(
-        traces,
-        desk.traces(&with(
-            "geometry",
-            "geometry = { sources = { x = 40, z = 20 }, receivers = { x = 10, z = 30 } }"
-        ))
-    );
+    let spread =
+        with("geometry", "geometry = { sources = { x = 40, z = 20 }, receivers = { x = 10, z = 30 } }");
+    assert_eq!(traces, desk.traces(&spread));
+    desk.assert_refused(Task::Fwi, &(spread + "data = { file = 'up.sgy' }"), &["up.sgy is zero"]);
 }
 
 #[test]
@@ -227,6 +229,19 @@ fn mistakes_in_a_job_are_named() {
     let tti = small(&format!("{UNIFORM}, epsilon = 0.1, delta = 0.2")).replace("acoustic", "tti");
     desk.assert_refused(Task::Model, &tti, &["unstable where delta is larger"]);
     assert!(!desk.path("job-results").exists());
+}
+
+#[test]
+fn records_that_could_give_no_image_are_refused() {
+    let desk = Desk::new();
+    desk.traces(&small(UNIFORM));
+    let with_data = |name: &str| small(UNIFORM) + &format!("data = {{ file = 'job-results/{name}' }}\n");
+    desk.assert_refused(Task::Rtm, &with_data("shots.npy"), &["gridlift convert"]);
+    desk.assert_refused(
+        Task::Rtm,
+        &(with_data("shots.sgy") + "rtm = { mute_delay = 1 }"),
+        &["mute leaves nothing"],
+    );
 }
 
 #[test]
