@@ -1,12 +1,12 @@
 //! Finds the fields that a derivative passes through.
 
 use gridlift_lang::Diagnostic;
-use gridlift_lang::ir::{Equations, FieldId, FieldKind, Term};
+use gridlift_lang::ir::{Equations, FieldId, FieldKind, Statement, Term};
 
 use crate::Result;
 use crate::algebra::terms;
 use crate::calculus::smooth_reads;
-use crate::tree::{head_indices, write_of};
+use crate::tree::head_indices;
 
 /// For each field, whether it changes with `wrt` and, if results are named, changes one `of` them.
 pub(crate) fn active(equations: &Equations, wrt: &[FieldId], of: Option<&[FieldId]>) -> Result<Vec<bool>> {
@@ -15,7 +15,7 @@ pub(crate) fn active(equations: &Equations, wrt: &[FieldId], of: Option<&[FieldI
         let message = format!("`{}` is an Index, and whole numbers have no derivative", table.name);
         return Err(Diagnostic::new(table.span, message).help("name a Function, a Scalar or a TimeFunction"));
     }
-    let writes = equations.statements().filter_map(write_of);
+    let writes = equations.statements().filter_map(Statement::write);
     let flows: Vec<_> = writes
         .flat_map(|(target, value)| {
             smooth_reads(&equations.exprs, value).into_iter().map(|read| (read.field, target.field))

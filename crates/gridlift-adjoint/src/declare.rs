@@ -7,7 +7,7 @@ use gridlift_lang::ir::{
 };
 
 use crate::algebra::{Algebra, reads, terms};
-use crate::tree::{head_indices, head_value, write_of};
+use crate::tree::head_indices;
 
 pub(crate) trait Declare {
     fn equations(&mut self) -> &mut Equations;
@@ -50,14 +50,14 @@ pub(crate) trait Declare {
         let equations = self.equations();
         let (exprs, mut read, mut written) = (&equations.exprs, Vec::new(), Vec::new());
         for statement in equations.statements() {
-            let values = head_value(statement).into_iter().flat_map(|value| reads(exprs, value));
+            let values = statement.value().into_iter().flat_map(|value| reads(exprs, value));
             read.extend(values.map(|access| access.field));
             for term in terms(exprs, head_indices(exprs, statement)) {
                 if let Term::Scalar(field) | Term::Table(Access { field, .. }) = *term {
                     read.push(field);
                 }
             }
-            if let Some((target, _)) = write_of(statement) {
+            if let Some((target, _)) = statement.write() {
                 written.push(target.field);
                 let replaces = matches!(
                     statement.kind,

@@ -147,29 +147,11 @@ pub(crate) fn writes(nodes: &[Node]) -> Vec<&Write> {
     found
 }
 
-pub(crate) fn write_of(statement: &Statement) -> Option<(&Access, ExprId)> {
-    match &statement.kind {
-        StatementKind::Assign { target, value, .. }
-        | StatementKind::Inject { target, value, .. }
-        | StatementKind::Sample { target, value, .. } => Some((target, *value)),
-        _ => None,
-    }
-}
-
-/// The value of a write, or the condition of a block.
-pub(crate) fn head_value(statement: &Statement) -> Option<ExprId> {
-    match statement.kind {
-        StatementKind::If { condition, .. } => Some(condition),
-        StatementKind::Repeat { until, .. } => until,
-        _ => write_of(statement).map(|(_, value)| value),
-    }
-}
-
 /// The indices of a statement, apart from those of the statements in it.
 pub(crate) fn head_indices(exprs: &Exprs, statement: &Statement) -> Vec<IndexId> {
     let mut found = statement.guards.clone();
-    found.extend(head_value(statement).into_iter().flat_map(|value| indices(exprs, value)));
-    found.extend(write_of(statement).into_iter().flat_map(|(target, _)| target.indices()));
+    found.extend(statement.value().into_iter().flat_map(|value| indices(exprs, value)));
+    found.extend(statement.write().into_iter().flat_map(|(target, _)| target.indices()));
     match &statement.kind {
         StatementKind::On { ranges, .. } => {
             found.extend(ranges.iter().flat_map(|(_, it)| [it.start, it.end]))

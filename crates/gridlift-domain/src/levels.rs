@@ -20,6 +20,10 @@ pub fn levels_needed(
     steps: Range<i64>,
     values: &dyn Values,
 ) -> Result<Vec<usize>, Diagnostic> {
+    // Every run asks, and reading the expressions could take longer than a small run does.
+    if !equations.fields.iter().any(|field| matches!(field.time, Time::Saved { .. })) {
+        return Ok(vec![0; equations.fields.len()]);
+    }
     let end = steps.end.max(steps.start);
     let (first, next) = match equations.direction() {
         Direction::Up => (steps.start, end),
@@ -109,28 +113,23 @@ impl Survey<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, steps: Steps) -> Result<(), Diagnostic> {
-        let (target, value) = match &statement.kind {
-            StatementKind::Assign { target, value, .. }
-            | StatementKind::Inject { target, value, .. }
-            | StatementKind::Sample { target, value, .. } => (Some(target), Some(*value)),
+        match &statement.kind {
+            StatementKind::Assign { .. } | StatementKind::Inject { .. } | StatementKind::Sample { .. } => {}
             StatementKind::On { ranges, body } => {
                 self.blocks.extend(ranges.iter().map(|&(axis, range)| Block { axis, range, swept: false }));
-                return self.body(body, steps);
+                self.body(body, steps)?;
             }
             &StatementKind::Sweep { axis, range, ref body, .. } => {
                 self.blocks.push(Block { axis, range, swept: true });
-                return self.body(body, steps);
+                self.body(body, steps)?;
             }
-            StatementKind::If { condition, then, otherwise } => {
+            StatementKind::If { then, otherwise, .. } => {
                 self.body(then, steps)?;
                 self.body(otherwise, steps)?;
-                (None, Some(*condition))
             }
-            StatementKind::Repeat { body, until, .. } => {
-                self.body(body, steps)?;
-                (None, *until)
-            }
-        };
+            StatementKind::Repeat { body, .. } => self.body(body, steps)?,
+        }
+        let (target, value) = (statement.write().map(|(target, _)| target), statement.value());
         let Equations { exprs, fields, .. } = self.scope.equations;
         let reads = exprs.reachable(value).into_iter().filter_map(|id| match &exprs[id] {
             Expr::Read(access) => Some(access),

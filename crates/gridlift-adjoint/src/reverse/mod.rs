@@ -32,7 +32,7 @@ use crate::activity::{active, reached};
 use crate::algebra::reads;
 use crate::declare::Declare;
 use crate::normal::{Mode, Normal};
-use crate::tree::{Context, write_of};
+use crate::tree::Context;
 
 /// Two programs that together give a gradient. They share their axes and their fields' ids, and the
 /// original's come first. A field that is `local` in one of them is none of that one's caller's business.
@@ -250,7 +250,7 @@ fn feeding(forward: &Equations, exact: impl Fn(FieldId) -> bool) -> Vec<bool> {
         forward[id].kind == FieldKind::Scalar || matches!(forward[id].time, Time::Circular { .. })
     };
     let starts = (0..forward.fields.len()).map(FieldId).filter(|id| steers(id) || exact(*id));
-    let needs = forward.statements().filter_map(write_of).flat_map(|(target, value)| {
+    let needs = forward.statements().filter_map(Statement::write).flat_map(|(target, value)| {
         reads(&forward.exprs, value).into_iter().map(|read| (target.field, read.field))
     });
     reached(forward.fields.len(), starts, needs)

@@ -46,6 +46,27 @@ pub struct Statement {
     pub mentions: Vec<(FieldId, Span)>,
 }
 
+impl Statement {
+    /// Its target and its value, unless it is a block.
+    pub fn write(&self) -> Option<(&Access, ExprId)> {
+        match &self.kind {
+            StatementKind::Assign { target, value, .. }
+            | StatementKind::Inject { target, value, .. }
+            | StatementKind::Sample { target, value, .. } => Some((target, *value)),
+            _ => None,
+        }
+    }
+
+    /// The value of a write, or the condition of a block.
+    pub fn value(&self) -> Option<ExprId> {
+        match self.kind {
+            StatementKind::If { condition, .. } => Some(condition),
+            StatementKind::Repeat { until, .. } => until,
+            _ => self.write().map(|(_, value)| value),
+        }
+    }
+}
+
 /// How an assignment combines its value with its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Update {

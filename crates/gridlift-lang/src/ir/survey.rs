@@ -5,14 +5,7 @@ use super::{Equations, Expr, FieldId, Statement, StatementKind};
 impl Equations {
     /// Whether any statement uses `dt`.
     pub fn uses_dt(&self) -> bool {
-        let values = self.statements().filter_map(|statement| match statement.kind {
-            StatementKind::Assign { value, .. }
-            | StatementKind::Inject { value, .. }
-            | StatementKind::Sample { value, .. } => Some(value),
-            StatementKind::If { condition, .. } => Some(condition),
-            StatementKind::Repeat { until, .. } => until,
-            StatementKind::On { .. } | StatementKind::Sweep { .. } => None,
-        });
+        let values = self.statements().filter_map(Statement::value);
         self.exprs.reachable(values).into_iter().any(|id| self.exprs[id] == Expr::Dt)
     }
 
