@@ -52,18 +52,28 @@ impl Access {
 
 /// A function of one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Unary {
+    /// `-a`
     Neg,
+    /// `abs(a)`
     Abs,
+    /// `sqrt(a)`
     Sqrt,
+    /// `floor(a)`
     Floor,
+    /// `sign(a)`, which is 0 at 0.
     Sign,
+    /// `exp(a)`
     Exp,
+    /// `log(a)`, the natural logarithm.
     Log,
+    /// `sin(a)`
     Sin,
+    /// `cos(a)`
     Cos,
+    /// `tan(a)`
     Tan,
+    /// `tanh(a)`
     Tanh,
 }
 
@@ -90,22 +100,34 @@ impl Unary {
 /// A function of two numbers. Comparisons give 0 or 1; `!`, `&&`, `||`, `>` and `>=` are written
 /// with them and with [`Expr::Select`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Binary {
+    /// `a + b`
     Add,
     /// An addition in f64 whatever the run's precision: one step of a `sum`.
     Accumulate,
+    /// `a - b`
     Sub,
+    /// `a * b`
     Mul,
+    /// `a / b`
     Div,
+    /// `a % b`, with the sign of `b`.
     Rem,
+    /// `a^b`
     Pow,
+    /// `atan2(a, b)`
     Atan2,
+    /// `min(a, b)`, which passes NaN on.
     Min,
+    /// `max(a, b)`, which passes NaN on.
     Max,
+    /// `a < b`
     Less,
+    /// `a <= b`
     LessEqual,
+    /// `a == b`
     Equal,
+    /// `a != b`
     NotEqual,
 }
 
@@ -134,10 +156,12 @@ impl Binary {
 
 /// How a reduction combines its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Reduction {
+    /// `sum`, which accumulates in f64.
     Sum,
+    /// `minimum`
     Minimum,
+    /// `maximum`
     Maximum,
 }
 
