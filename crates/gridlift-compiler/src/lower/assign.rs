@@ -26,7 +26,7 @@ impl Lowering<'_> {
         if dims.iter().any(|dim| dim.range.is_empty()) {
             return;
         }
-        let mut value = self.extract_reductions(value, context, block);
+        let mut value = self.extract_reductions(value, &dims, context, block);
         let exprs = self.symbols.exprs_mut();
         sort_like(&mut dims, &vars_in(exprs, target.indices()));
 

@@ -25,14 +25,6 @@ impl Lowering<'_> {
         let FieldKind::Sparse(interpolation) = sparse.kind else { unreachable!("points are sparse") };
         let each_point = context.dim(Var::free(sparse.axes[0].axis));
 
-        let (target, value) = (self.specialize_access(target), self.specialize(value));
-        let value = self.extract_reductions(value, context, block);
-        let value = self.snapshot(target.field, value, context, block);
-        if staggered.is_some() {
-            let zero = self.symbols.exprs_mut().constant(0.0);
-            self.assign(target.clone(), Update::Set, zero, vec![each_point.clone()], context, block);
-        }
-
         // Injected entries are folded into the grid. Sampled ones may lie outside it.
         let around = |axis: usize| {
             let radius = interpolation.radius() as i64;
@@ -40,11 +32,20 @@ impl Lowering<'_> {
             let range = -outside..self.symbols.lengths[axis] + outside;
             Dim { var: Var::free(AxisId(axis)), range, order: Loop::Independent, narrows: false }
         };
-        let dims = (0..self.symbols.equations.rank())
+        let dims: Vec<_> = (0..self.symbols.equations.rank())
             .map(around)
-            .chain([each_point])
+            .chain([each_point.clone()])
             .chain(context.sweeps.clone())
             .collect();
+
+        let (target, value) = (self.specialize_access(target), self.specialize(value));
+        let value = self.extract_reductions(value, &dims, context, block);
+        let value = self.snapshot(target.field, value, context, block);
+        if staggered.is_some() {
+            let zero = self.symbols.exprs_mut().constant(0.0);
+            self.assign(target.clone(), Update::Set, zero, vec![each_point], context, block);
+        }
+
         let mut cluster =
             Cluster::new(dims, Assignment { target, write: Write::Scatter, value }, self.symbols.precision);
         let check = self.check(statement, context);

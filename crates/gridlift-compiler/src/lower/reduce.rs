@@ -14,10 +14,11 @@ use crate::rewrite::{Substitution, indices_of, vars_in};
 use crate::tree::Node;
 
 impl Lowering<'_> {
-    /// `value` with each reduction in it computed into `block`.
+    /// `value` with each reduction in it computed into `block`, wherever the loops `over` evaluate it.
     pub(super) fn extract_reductions(
         &mut self,
         value: ExprId,
+        over: &[Dim],
         context: &Context,
         block: &mut Block,
     ) -> ExprId {
@@ -32,8 +33,10 @@ impl Lowering<'_> {
                     let is_free = |var: &Var| !bound.contains(var) && !context.is_swept(*var);
                     let exprs = self.symbols.exprs();
                     let indices = exprs.reachable([body]).into_iter().flat_map(|id| indices_of(&exprs[id]));
-                    let free =
-                        vars_in(exprs, indices).into_iter().filter(is_free).map(|var| context.dim(var));
+                    let dim = |var| {
+                        over.iter().find(|dim| dim.var == var).cloned().unwrap_or_else(|| context.dim(var))
+                    };
+                    let free = vars_in(exprs, indices).into_iter().filter(is_free).map(dim);
                     let bound = bound.iter().map(|&var| context.dim(var)).collect();
                     self.reduce(op, body, free.collect(), bound, context, block)
                 }
