@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::values::Body;
 use super::{Frame, Routine};
-use crate::cluster::whole;
+use crate::cluster::{Assignment, Write, whole};
 
 /// `Σ strides[i] * counter[i] + constant + dynamic`.
 struct Flat {
@@ -66,13 +66,19 @@ impl Body<'_> {
         let mut sign = None;
         for (position, (&index, stride)) in access.at.iter().zip(strides).enumerate() {
             let (extent, stride) = (&storage.extents[position], stride as i64);
+            // An index that is written has been checked, so it needs no rule. Reading it in the way that
+            // it is written gives one entry one address, by which later statements find its new value.
+            let is_written = writes
+                || self.statements.iter().any(|Assignment { target, write, .. }| {
+                    *write == Write::Set && target.field == access.field && target.at[position] == index
+                });
             let overshoot = symbols.overshoot(access, position, self.dims);
-            if overshoot.is_some_and(|sides| !writes || sides == [0; 2]) {
+            if overshoot.is_some_and(|sides| !is_written || sides == [0; 2]) {
                 self.add_index(&mut flat, index, stride, frame);
             } else {
                 let along = symbols.equations[access.field].axes[position];
                 let mut index = self.integer(index, frame);
-                if !writes && (along.rules != [None; 2] || along.window.is_some()) {
+                if !is_written && (along.rules != [None; 2] || along.window.is_some()) {
                     let mut folding =
                         Folding { index, sign: sign.unwrap_or_else(|| self.builder.integer(1)) };
                     self.fold(

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Frame, Points, Routine};
-use crate::cluster::{Cluster, Dim, Symbols, Write};
+use crate::cluster::{Assignment, Cluster, Dim, Symbols, Write};
 use crate::rewrite::use_counts;
 
 /// Whole powers up to this are multiplied out.
@@ -16,6 +16,7 @@ const LARGEST_MULTIPLIED_POWER: f64 = 16.0;
 pub(super) struct Body<'a> {
     pub builder: Builder,
     pub dims: &'a [Dim],
+    pub statements: &'a [Assignment],
     pub points: Option<&'a Points>,
     pub is_prologue: bool,
     precision: Type,
@@ -33,6 +34,7 @@ impl<'a> Body<'a> {
         Self {
             builder: Builder::new(Vec::new()),
             dims: &[],
+            statements: &[],
             points: None,
             is_prologue: true,
             precision: Type::F64,
@@ -60,7 +62,7 @@ impl<'a> Body<'a> {
         }
         let mut body =
             Self { builder, dims: &nest.dims, points, is_prologue: false, heights, ..Self::prologue() };
-        body.precision = nest.precision;
+        (body.statements, body.precision) = (&nest.statements, nest.precision);
         if !nest.dims.is_empty() {
             body.varying = symbols.varying(nest);
             body.uses = use_counts(exprs, &nest.values().collect::<Vec<_>>());
