@@ -14,6 +14,8 @@ use crate::tree::Node;
 
 /// Beyond this many arrays, a loop has more streams than a core's first cache and prefetchers serve.
 const MOST_STREAMS: usize = 24;
+/// Each statement that joins is checked against all the others, so this keeps the time linear.
+const MOST_STATEMENTS: usize = 64;
 
 pub(crate) fn fuse(clusters: &mut Clusters) {
     let Clusters { symbols, phases, notes } = clusters;
@@ -63,6 +65,9 @@ fn obstacle(
     later: &Cluster,
     later_reads: &[Access],
 ) -> Option<String> {
+    if earlier.statements.len() >= MOST_STATEMENTS {
+        return Some(format!("that loop has {MOST_STATEMENTS} statements"));
+    }
     let targets = |cluster: &Cluster| cluster.statements.iter().map(|s| s.target.clone()).collect::<Vec<_>>();
     let (earlier_targets, later_targets) = (targets(earlier), targets(later));
     let conflict = |writer: &Cluster, others: &[Access], verb: &str| {

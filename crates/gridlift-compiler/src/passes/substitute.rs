@@ -26,21 +26,43 @@ pub(crate) fn substitute(clusters: &mut Clusters) {
             && declared.time == Time::Constant
             && !declared.name.contains('#')
     };
+    let mut users = Users(vec![Default::default(); symbols.storage.len()]);
+    phases.clusters().for_each(|cluster| users.count(symbols, cluster, 1));
     for field in (0..symbols.storage.len()).map(FieldId) {
         if !is_candidate(symbols, field) {
             continue;
         }
-        let writers = phases.clusters().filter(|cluster| cluster.writes(field)).count();
-        let readers = phases.clusters().filter(|cluster| reads(symbols, cluster, field)).count();
-        let outcome = match writers {
-            1 => phases.blocks_mut().into_iter().find_map(|block| inline_in(symbols, block, field, readers)),
-            _ => Some(Err(format!("{writers} statements write it"))),
+        let outcome = match users.0[field.0].writers {
+            1 => {
+                phases.blocks_mut().into_iter().find_map(|block| inline_in(symbols, block, field, &mut users))
+            }
+            writers => Some(Err(format!("{writers} statements write it"))),
         };
         let name = symbols.name(field);
         notes.push(match outcome.expect("the one writer is in some block") {
             Ok(()) => format!("substitute: `{name}` is replaced by its definition"),
             Err(reason) => format!("substitute: `{name}` is kept: {reason}"),
         });
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    readers: usize,
+    writers: usize,
+}
+
+/// For each field, how many clusters read it and how many write it.
+struct Users(Vec<Counts>);
+
+impl Users {
+    /// Counts a cluster that is not yet fused in, or with a `sign` of -1 out.
+    fn count(&mut self, symbols: &Symbols, cluster: &Cluster, sign: isize) {
+        let add = |count: &mut usize| *count = count.strict_add_signed(sign);
+        add(&mut self.0[cluster.statements[0].target.field.0].writers);
+        for reads in cluster.reads(symbols.exprs()).chunk_by(|a, b| a.field == b.field) {
+            add(&mut self.0[reads[0].field.0].readers);
+        }
     }
 }
 
@@ -53,7 +75,7 @@ fn inline_in(
     symbols: &mut Symbols,
     block: &mut Vec<Node<Cluster>>,
     field: FieldId,
-    readers: usize,
+    users: &mut Users,
 ) -> Option<Result<(), String>> {
     let Some(at) =
         block.iter().position(|node| matches!(node, Node::Cluster(cluster) if cluster.writes(field)))
@@ -61,13 +83,16 @@ fn inline_in(
         return block
             .iter_mut()
             .flat_map(Node::blocks_mut)
-            .find_map(|inner| inline_in(symbols, inner, field, readers));
+            .find_map(|inner| inline_in(symbols, inner, field, users));
     };
     let definition = block[at].clusters()[0].clone();
-    Some(inlined_readers(symbols, &definition, &block[at + 1..], readers).map(|rewritten| {
+    Some(inlined_readers(symbols, &definition, &block[at + 1..], users.0[field.0].readers).map(|rewritten| {
         for (position, cluster) in rewritten {
-            block[at + 1 + position] = Node::Cluster(cluster);
+            users.count(symbols, &cluster, 1);
+            let old = std::mem::replace(&mut block[at + 1 + position], Node::Cluster(cluster));
+            users.count(symbols, old.clusters()[0], -1);
         }
+        users.count(symbols, &definition, -1);
         block.remove(at);
     }))
 }
@@ -92,6 +117,9 @@ fn inlined_readers(
     let mut rewritten = Vec::new();
     let mut overwritten: Option<Access> = None;
     for (position, node) in later.iter().enumerate() {
+        if rewritten.len() == readers {
+            break;
+        }
         if let Node::Cluster(reader) = node
             && reads(symbols, reader, field)
         {

@@ -113,3 +113,10 @@ fn a_sweep_stays_outside_if_one_call_cannot_make_all_its_passes() {
         assert!(shown.contains("sweep x") && !shown.contains("in the kernel"), "{shown}");
     }
 }
+
+#[test]
+fn a_loop_takes_at_most_64_statements() {
+    let compiled = compile(&format!("{FIELDS} {}", "b += a;".repeat(130)), &[Fuse]);
+    let sizes: Vec<_> = compiled.clusters.phases.clusters().map(|cluster| cluster.statements.len()).collect();
+    assert_eq!(sizes, [64, 64, 2]);
+}
