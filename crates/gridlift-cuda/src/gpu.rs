@@ -178,11 +178,13 @@ impl Gpu {
             let skipped = sample * SAMPLE_BYTES;
             let (from, count) =
                 (start + skipped as u64, (layout.bytes() - skipped).min(SAMPLE_BYTES) / element.bytes());
+            let is_entry = |at| layout.holds_entry(skipped / element.bytes() + at);
+            let is_bad = |(at, is_nan): (usize, bool)| is_nan && is_entry(at);
             // SAFETY: the caller's promise; the sample is within the array.
             let has_nan = unsafe {
                 match element {
-                    Type::F32 => self.read(from, count)?.into_iter().any(f32::is_nan),
-                    _ => self.read(from, count)?.into_iter().any(f64::is_nan),
+                    Type::F32 => self.read(from, count)?.into_iter().map(f32::is_nan).enumerate().any(is_bad),
+                    _ => self.read(from, count)?.into_iter().map(f64::is_nan).enumerate().any(is_bad),
                 }
             };
             Ok(found || has_nan)

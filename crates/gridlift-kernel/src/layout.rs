@@ -71,6 +71,14 @@ impl Layout {
         self.origin
     }
 
+    /// Whether `position` is that of an entry, and not in the halo or the padding.
+    pub fn holds_entry(&self, position: usize) -> bool {
+        let along =
+            |rest: usize, (len, stride): (&usize, &usize)| (rest / stride < *len).then(|| rest % stride);
+        let within = |offset| self.shape.iter().zip(&self.strides).try_fold(offset, along);
+        position.checked_sub(self.origin).and_then(within) == Some(0)
+    }
+
     /// The size of the whole array, halo and padding included.
     pub fn bytes(&self) -> usize {
         self.len * self.element.bytes()
