@@ -155,6 +155,18 @@ impl Scope<'_> {
         Ok(())
     }
 
+    /// How many entries [`Self::entries`] visits for these `points`, found without visiting them.
+    pub fn count_entries(
+        &self,
+        statement: &Statement,
+        points: FieldId,
+        coordinates: ArrayView2<f64>,
+    ) -> Result<usize, Diagnostic> {
+        let Lines { lines, .. } = self.lines(statement, points, coordinates)?;
+        let of_point = |lines: &[Range<i64>]| lines.iter().map(|line| line.end - line.start).product::<i64>();
+        Ok(lines.chunks(self.equations.rank().max(1)).map(of_point).sum::<i64>() as usize)
+    }
+
     fn lines(
         &self,
         statement: &Statement,

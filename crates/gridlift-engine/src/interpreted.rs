@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use gridlift_domain::Geometry;
 use gridlift_kernel::Type;
-use gridlift_lang::ir::{Equations, FieldKind, Time};
+use gridlift_lang::ir::{Equations, FieldId, FieldKind, Time};
 use gridlift_reference::{Interpreter, Precision, State};
-use gridlift_runtime::Array;
+use gridlift_runtime::{Array, check_room};
 use gridlift_stream::{Revision, Stream};
 use ndarray::{ArrayD, ArrayViewD, Axis, Ix2, arr0};
 
@@ -18,6 +18,7 @@ pub(crate) struct Interpreted(State, Vec<Option<Revision>>);
 
 impl Interpreted {
     pub(crate) fn new(equations: &Equations, geometry: &Geometry) -> Result<Self, Error> {
+        check_room(working_bytes(equations, geometry, |_| 0)?)?;
         Ok(Self(State::zeros(equations, geometry)?, vec![None; equations.fields.len()]))
     }
 
@@ -31,6 +32,13 @@ impl Interpreted {
         let equations = &*settings.equations;
         let precision = if settings.precision == Type::F32 { Precision::F32 } else { Precision::F64 };
         let interpreter = Interpreter { equations, geometry, precision };
+        if report.scratch_bytes == 0 {
+            let rows = |field: usize| match &arguments.data[field] {
+                Data::Local => 0,
+                data => data.held(),
+            };
+            check_room(working_bytes(equations, geometry, rows)?)?;
+        }
         self.copy_in(equations, arguments);
         self.load_streams(settings.precision, &arguments.data)?;
         let (state, clock) = (&mut self.0, Instant::now());
@@ -129,6 +137,25 @@ impl Interpreted {
             }
         }
     }
+}
+
+/// The memory of the state, where a saved field has `rows`, and of a statement's values with their places.
+fn working_bytes(
+    equations: &Equations,
+    geometry: &Geometry,
+    rows: impl Fn(usize) -> usize,
+) -> Result<f64, Error> {
+    let (mut held, mut largest) = (0.0, 0.0);
+    for (id, field) in equations.fields.iter().enumerate() {
+        let entries: f64 = geometry.shape(equations, FieldId(id))?.iter().map(|&len| len as f64).product();
+        let levels = match field.time {
+            Time::Constant => 1,
+            Time::Circular { depth } => depth + 2,
+            Time::Saved { .. } => 2 * rows(id),
+        };
+        (held, largest) = (held + entries * levels as f64, entries.max(largest));
+    }
+    Ok((held + 2.0 * largest) * size_of::<f64>() as f64)
 }
 
 fn level_of(stream: &Stream, precision: Type) -> Result<Array, Error> {

@@ -5,7 +5,7 @@ use gridlift_domain::Scope;
 use gridlift_kernel::Type;
 use gridlift_lang::Diagnostic;
 use gridlift_lang::ir::{AxisId, StatementKind};
-use gridlift_runtime::{Array, Entries};
+use gridlift_runtime::{Array, Entries, check_room};
 use ndarray::Ix2;
 
 use crate::Error;
@@ -43,7 +43,11 @@ pub(crate) fn entries(
         .expect("checked");
     let swept = points.axes[equations.rank() + 1..].iter().map(|axis| scope.ranges[axis.0].start as i32);
 
-    let (mut owners, mut indices, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+    // Each row is held as found and as sorted, with an owner, a weight and its place in the order.
+    let (rows, width) = (scope.count_entries(statement, field, coordinates)?, points.axes.len());
+    check_room(rows as f64 * (2 * (4 * width + 16) + 16) as f64)?;
+    let (mut owners, mut indices, mut weights) =
+        (Vec::with_capacity(rows), Vec::with_capacity(rows * width), Vec::with_capacity(rows));
     let mut last_point = None;
     scope.entries(statement, coordinates, &mut |point, entry, weight| {
         let own = std::array::from_fn(|axis| {
@@ -55,5 +59,5 @@ pub(crate) fn entries(
         indices.extend(entry.iter().map(|&at| at as i32).chain([point as i32]).chain(swept.clone()));
         weights.push(weight);
     })?;
-    Ok(Entries::new(&owners, &indices, points.axes.len(), &weights, precision)?)
+    Ok(Entries::new(&owners, &indices, width, &weights, precision)?)
 }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use gridlift_cuda::Gpu;
 use gridlift_kernel::Layout;
 use gridlift_lang::ir::{FieldId, FieldKind, Time};
-use gridlift_runtime::{Array, OutOfMemory};
+use gridlift_runtime::{Array, OutOfMemory, check_room};
 use smallvec::SmallVec;
 
 use crate::processor::Queue;
@@ -109,18 +109,28 @@ impl Store {
         range: std::ops::Range<usize>,
         commits: bool,
     ) -> Result<(), OutOfMemory> {
-        for field in range {
-            let (layout, given) = (&program.layouts[field], data.get(field));
+        let missing = |field: usize| {
+            let given = data.get(field);
             let is_needed = program.is_used[field] && given.and_then(Data::stream).is_none()
                 || matches!(given, Some(Data::Scalar(_) | Data::Levels(_)));
             let slots = if is_needed { specialized.clusters.symbols.storage[field].slots } else { 0 };
-            while self.0[field].len() + given.map_or(0, |data| data.arrays().len()) < slots {
-                let mut array = Array::zeros(layout.element(), layout.shape(), layout.halo())?;
-                if commits {
-                    array.commit();
-                }
-                self.0[field].push(array);
+            let held = self.0[field].len() + given.map_or(0, |data| data.arrays().len());
+            std::iter::repeat_n(field, slots.saturating_sub(held))
+        };
+        let missing: Vec<_> = range.flat_map(missing).collect();
+        if commits {
+            check_room(missing.iter().map(|&field| program.layouts[field].bytes() as f64).sum())?;
+        }
+        for field in missing {
+            let layout = &program.layouts[field];
+            let mut array = Array::zeros(layout.element(), layout.shape(), layout.halo())?;
+            if commits {
+                array.commit();
             }
+            if !matches!(data.get(field), Some(Data::Local)) {
+                array.forget_entries();
+            }
+            self.0[field].push(array);
         }
         Ok(())
     }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use gridlift_kernel::{Layout, Type};
 use ndarray::{ArrayViewD, ArrayViewMutD, Axis, IxDyn, ShapeBuilder, StrideShape};
 
-use crate::Ghosts;
-use crate::memory::{Memory, OutOfMemory};
+use crate::memory::Memory;
 use crate::replica::{Replica, Residence};
+use crate::{Ghosts, OutOfMemory};
 
 mod sealed {
     pub trait Sealed {}
@@ -58,7 +58,27 @@ impl Array {
     pub fn zeros(element: Type, shape: &[usize], halo: &[usize]) -> Result<Self, OutOfMemory> {
         let layout = Layout::new(element, shape, halo).ok_or(OutOfMemory::of(element, shape))?;
         let memory = Memory::zeroed(layout.bytes())?;
-        Ok(Self { layout, residence: Residence::default(), memory, stamp: Stamp::fresh(), ghost_sides: 0 })
+        let mut array =
+            Self { layout, residence: Residence::default(), memory, stamp: Stamp::fresh(), ghost_sides: 0 };
+        array.poison_padding();
+        Ok(array)
+    }
+
+    /// Says that the entries will be written before they are read. In tests they become NaN.
+    pub fn forget_entries(&mut self) {
+        match self.layout.element() {
+            Type::F32 if cfg!(feature = "guards") => self.view_mut().fill(f32::NAN),
+            Type::F64 if cfg!(feature = "guards") => self.view_mut().fill(f64::NAN),
+            _ => {}
+        }
+    }
+
+    fn poison_padding(&mut self) {
+        #[cfg(feature = "guards")]
+        // SAFETY: `&mut self` is exclusive.
+        unsafe {
+            crate::guarded::poison_padding(self.memory.start(), &self.layout)
+        }
     }
 
     /// A copy of the entries, with another halo.
@@ -86,7 +106,8 @@ impl Array {
         self.residence.clear();
         self.ghost_sides = 0;
         // SAFETY: these are the array's own bytes, and `&mut self` is exclusive.
-        unsafe { self.memory.start().write_bytes(0, self.layout.bytes()) }
+        unsafe { self.memory.start().write_bytes(0, self.layout.bytes()) };
+        self.poison_padding();
     }
 
     /// Fills the halo's `ghosts`, which from now on may differ from zero.
@@ -220,6 +241,17 @@ impl Array {
             shape.into()
         } else {
             shape.strides(IxDyn(self.layout.strides()))
+        }
+    }
+}
+
+#[cfg(feature = "guards")]
+impl Drop for Array {
+    fn drop(&mut self) {
+        // A device's copy starts as zeros, padding included.
+        if !self.has_replica() && !std::thread::panicking() {
+            // SAFETY: `&mut self` is exclusive.
+            unsafe { crate::guarded::check_padding(self.memory.start(), &self.layout) }
         }
     }
 }

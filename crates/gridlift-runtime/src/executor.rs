@@ -55,7 +55,7 @@ impl Executor {
         schedule: Option<Schedule>,
     ) -> Result<Self, OutOfMemory> {
         let team = Team::new(threads);
-        let scratch = (0..team.size()).map(|_| Ok(Padded(Mutex::new(Memory::zeroed(scratch_bytes)?))));
+        let scratch = (0..team.size()).map(|_| Ok(Padded(Mutex::new(Memory::scratch(scratch_bytes)?))));
         let scratch = scratch.collect::<Result<_, _>>()?;
         Ok(Self {
             crew: Crew { team, scratch },

@@ -4,29 +4,15 @@ use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gridlift_kernel::Type;
 use memmap2::{MmapMut, MmapRaw};
 use rayon::prelude::*;
 
-const LINE: usize = 64;
+use crate::{OutOfMemory, check_room};
+
+pub(crate) const LINE: usize = 64;
 /// A kernel may load, and ignore, up to three vectors beyond either end.
-const SLACK: usize = 4 * LINE;
+pub(crate) const SLACK: usize = 4 * LINE;
 const HUGE_PAGE: usize = 2 << 20;
-
-/// An allocation failed.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-#[error("cannot allocate {:.2} GB for an array; use a smaller grid or save fewer levels", .bytes / 1e9)]
-pub struct OutOfMemory {
-    /// The size asked for, which may be beyond any integer type.
-    pub bytes: f64,
-}
-
-impl OutOfMemory {
-    /// The failure to allocate an array.
-    pub fn of(element: Type, shape: &[usize]) -> Self {
-        Self { bytes: shape.iter().map(|&len| len as f64).product::<f64>() * element.bytes() as f64 }
-    }
-}
 
 #[derive(Debug)]
 enum Owner {
@@ -47,7 +33,15 @@ unsafe impl Sync for Memory {}
 
 impl Memory {
     pub(crate) fn zeroed(bytes: usize) -> Result<Self, OutOfMemory> {
-        let failure = OutOfMemory { bytes: bytes as f64 };
+        check_room(bytes as f64)?;
+        let failure = OutOfMemory { bytes: bytes as f64, free: None };
+        #[cfg(feature = "guards")]
+        if let Some((map, start)) = crate::guarded::map(bytes) {
+            return Ok(Self {
+                start,
+                owner: Owner::Pages { _map: map, is_committed: bytes < HUGE_PAGE / 4 },
+            });
+        }
         // Arrays start in different cache sets, so that reading many at one index does not thrash one set.
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let colours = if bytes < 64 * LINE { 1 } else { 64 };
@@ -66,6 +60,17 @@ impl Memory {
         let map = MmapRaw::from(map);
         let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE) + lead);
         Ok(Self { start, owner: Owner::Pages { _map: map, is_committed: false } })
+    }
+
+    /// Memory that is written before it is read.
+    pub(crate) fn scratch(bytes: usize) -> Result<Self, OutOfMemory> {
+        let memory = Self::zeroed(bytes)?;
+        #[cfg(feature = "guards")]
+        // SAFETY: these are the new memory's bytes, and its slack.
+        unsafe {
+            memory.start.sub(SLACK).write_bytes(crate::guarded::POISON, bytes + 2 * SLACK)
+        };
+        Ok(memory)
     }
 
     /// Touches each page of the first `bytes`, leaving their contents as they are.

@@ -2,16 +2,10 @@
 
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
-use sysinfo::System;
 
 /// The bytes that a job may take.
 pub fn free_memory() -> usize {
-    let mut system = System::new();
-    system.refresh_memory();
-    // A control group counts cached files as used, so its limit says more than its free memory.
-    let limit =
-        system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(limit) as usize
+    gridlift::free_memory().map_or(usize::MAX, |free| free as usize)
 }
 
 pub fn check_fits(what: &str, bytes: f64) -> Result<()> {

@@ -219,7 +219,8 @@ impl Ring {
     /// Starts to load `level`, into a new slot or into the one that will be missed least.
     fn fetch(&mut self, level: usize, flush: &mut dyn FnMut()) -> Result<usize, Error> {
         let slot = if self.slots.len() < self.demand.slots(self.in_flight) {
-            let array = Array::zeros(self.layout.element(), self.layout.shape(), self.layout.halo())?;
+            let mut array = Array::zeros(self.layout.element(), self.layout.shape(), self.layout.halo())?;
+            array.commit();
             self.slots.push(Slot { array: Some(array), level, is_changed: false, task: 0 });
             self.slots.len() - 1
         } else {

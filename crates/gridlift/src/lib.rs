@@ -75,6 +75,7 @@ pub use gridlift_lang::{Program, builder, ir, transform};
 /// gridlift::stencil! { struct Scale; grid x; from, to: Function; factor: Scalar; to = factor * form; }
 /// ```
 pub use gridlift_macros::stencil;
+pub use gridlift_runtime::free_memory;
 pub use gridlift_stream::{Backing, Error as StreamError, Store, Stored, Stream};
 pub use ndarray;
 pub use operator::Operator;

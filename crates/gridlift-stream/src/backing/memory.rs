@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::io;
 
+use gridlift_runtime::check_room;
+
 use super::Backing;
 
 #[derive(Default)]
@@ -18,6 +20,7 @@ impl Backing for Memory {
     }
 
     fn write(&mut self, offset: u64, piece: &[u8]) -> io::Result<()> {
+        check_room(piece.len() as f64).map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
         let mut kept = Vec::new();
         kept.try_reserve_exact(piece.len())?;
         kept.extend_from_slice(piece);

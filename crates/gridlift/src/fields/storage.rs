@@ -2,42 +2,16 @@
 
 use gridlift_runtime::{Array, Element};
 use ndarray::{ArrayViewD, Axis, Dimension, Slice};
-use sysinfo::System;
 
 use crate::{Error, ErrorKind, Grid, Real, Result};
 
-/// Asking how much memory is free takes longer than allocating less than this.
-const LARGE_BYTES: f64 = 16e6;
-
 /// Zeros with a halo.
 pub(crate) fn zeros<T: Element>(shape: &[usize], halo: &[usize]) -> Result<Array> {
-    let extents = shape.iter().zip(halo).map(|(&length, &halo)| length as f64 + 2.0 * halo as f64);
-    let bytes = extents.product::<f64>() * size_of::<T>() as f64;
-    // The system promises more memory than it has and kills whoever comes for it. So ask first,
-    // and claim the pages now, for the next answer to count them.
-    if bytes > LARGE_BYTES
-        && let Some(free) = free_bytes().filter(|&free| bytes > free)
-    {
-        let message = format!(
-            "an array of shape {shape:?} needs {:.2} GB of memory, but only {:.2} GB are free",
-            bytes / 1e9,
-            free / 1e9
-        );
-        return Err(
-            Error::new(ErrorKind::Memory, message).with_help("use a smaller grid or save fewer levels")
-        );
-    }
-    let mut array = Array::zeros(T::TYPE, shape, halo)?;
+    let refusal = |error| Error::new(ErrorKind::Memory, format!("for an array of shape {shape:?}, {error}"));
+    let mut array = Array::zeros(T::TYPE, shape, halo).map_err(refusal)?;
+    // The next array's check of free memory then counts this one.
     array.commit();
     Ok(array)
-}
-
-pub(crate) fn free_bytes() -> Option<f64> {
-    let mut system = System::new();
-    system.refresh_memory();
-    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    let free = system.available_memory().min(in_container.unwrap_or(u64::MAX)) + system.free_swap();
-    (system.total_memory() > 0).then_some(free as f64)
 }
 
 /// Zeros without a halo.

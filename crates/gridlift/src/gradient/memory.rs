@@ -11,7 +11,6 @@ use ndarray::{ArrayViewMutD, Axis, Slice};
 use super::request::Stores;
 use super::{Gradient, Owned, Strategy};
 use crate::args::Lent;
-use crate::fields::storage;
 use crate::{Args, Error, ErrorKind, Field, Function, Real, Result, Sizes, Store, TimeFunction};
 
 /// About how many bytes of state a step takes forward in the time that one goes to a file and back.
@@ -70,7 +69,7 @@ impl<T: Real> Gradient<T> {
             tape_bytes += row.layout().strides()[0] * size_of::<T>();
         }
 
-        let free = || storage::free_bytes().map_or(FALLBACK_BUDGET, |free| (free / 2.0) as usize);
+        let free = || crate::free_memory().map_or(FALLBACK_BUDGET, |free| free as usize / 2);
         let budget =
             self.request.budget.unwrap_or_else(|| state_bytes.max(*self.default_budget.get_or_init(free)));
         let plan = Plan::best(steps, state_bytes, tape_bytes, budget)
