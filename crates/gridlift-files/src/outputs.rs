@@ -50,14 +50,14 @@ pub fn write_whole(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> 
     outputs.commit()
 }
 
-/// For a program's `main`: on Unix, Ctrl-C and `kill` delete every [`Draft`] before they end the process,
+/// For a program's `main`: on Unix, Ctrl-C, `kill` and a hang-up delete every [`Draft`] before they end the process,
 /// and passing the limit on a file's size is an error like a full disk.
 pub fn discard_drafts_on_signals() -> io::Result<()> {
     #[cfg(unix)]
     {
-        use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-        // A handler for SIGHUP would undo `nohup`.
-        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGXFSZ])?;
+        use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+        let heeded = [SIGHUP, SIGINT, SIGTERM, SIGXFSZ].into_iter().filter(|&signal| !is_ignored(signal));
+        let mut signals = signal_hook::iterator::Signals::new(heeded)?;
         std::thread::Builder::new().spawn(move || {
             if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
                 Draft::discard_all(|| drop(signal_hook::low_level::emulate_default_handler(signal)));
@@ -65,4 +65,15 @@ pub fn discard_drafts_on_signals() -> io::Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// Whether the process was told to ignore `signal`, as by `nohup`. A handler would undo that.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only fills it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }

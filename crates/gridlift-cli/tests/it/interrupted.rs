@@ -1,7 +1,7 @@
 //! A signal or a full disk leaves the folder as it was.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -25,15 +25,33 @@ fn a_signal_deletes_the_drafts() {
     let folder = folder_with_a_result(
         "grid x; u: TimeFunction; s: TimeFunction(save, every = 1000000000); for t { u[t+1] = u[x+1]; s = u; }",
     );
-    for (name, number) in [("-INT", 2), ("-TERM", 15)] {
-        let line = "run p.stencil --shape 64 --steps 0..100000000000 --threads 1 --stream s=s.npy";
-        let mut child = Command::new(GRIDLIFT).current_dir(&folder).args(line.split(' ')).spawn().unwrap();
+    // A signal that the caller ignores stays ignored, so the one after it ends the run.
+    let cases = [("", "INT", 2), ("", "TERM", 15), ("", "HUP", 1), ("trap '' HUP;", "HUP TERM", 15)];
+    for (trap, names, number) in cases {
+        let line = format!(
+            "{trap} exec \"$0\" run p.stencil --shape 64 --steps 0..100000000000 --threads 1 --stream s=s.npy"
+        );
+        let mut command = Command::new("sh");
+        command.current_dir(&folder).args(["-c", &line, GRIDLIFT]);
+        // The tests themselves may have been started with these ignored.
+        // SAFETY: `signal` may be called between `fork` and `exec`.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(|| {
+                [libc::SIGHUP, libc::SIGINT].into_iter().for_each(|it| _ = libc::signal(it, libc::SIG_DFL));
+                Ok(())
+            })
+        };
+        let mut child = command.spawn().unwrap();
         let is_draft = |entry: fs::DirEntry| entry.metadata().is_ok_and(|file| file.len() > 1000);
         while !folder.path().read_dir().unwrap().flatten().any(is_draft) {
             assert_eq!(child.try_wait().unwrap(), None);
             std::thread::sleep(std::time::Duration::from_millis(5));
         }
-        Command::new("sh").args(["-c", &format!("kill {name} {}", child.id())]).status().unwrap();
+        Command::new("sh")
+            .args(["-c", &format!("for name in {names}; do kill -$name {}; done", child.id())])
+            .status()
+            .unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(number));
         assert_untouched(&folder);
     }
