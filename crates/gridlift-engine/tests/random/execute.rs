@@ -11,8 +11,11 @@ use gridlift_lang::ir::{AxisKind, Direction, Equations, FieldId, FieldKind, Time
 use gridlift_runtime::Array;
 use gridlift_stream::Stream;
 
-use crate::program::Program;
+use crate::generator::Program;
 use crate::streamed;
+
+/// A damaged program may ask for any number of saved levels.
+const MOST_ROWS: usize = 100;
 
 /// One way to run a program.
 #[derive(Clone, Debug)]
@@ -21,10 +24,21 @@ pub struct Setup {
     pub options: Options,
     /// The most steps in one stretch.
     pub stretch: usize,
-    /// Whether arrays come with the halos that the run asks for, or with none.
-    pub halos: bool,
+    pub halos: Halos,
+    /// Whether the engine has run on other data before, and holds what that left behind.
+    pub is_used: bool,
+    /// Moves each input by up to one ulp of f32.
+    pub is_nudged: bool,
     /// Streams every saved and sparse field, with this many levels in flight.
     pub in_flight: Option<usize>,
+}
+
+/// The halos that arrays come with.
+#[derive(Clone, Copy, Debug)]
+pub enum Halos {
+    None,
+    AsAsked,
+    Wider,
 }
 
 /// Each field's entries, level after level; or the error.
@@ -45,16 +59,16 @@ enum Storage {
     Streamed(Stream, Type),
 }
 
-/// Generated levels depend on the step alone.
-struct NoValues;
+/// Generated levels depend on the step alone. A damaged program's are checked again as it runs.
+struct Zeros;
 
-impl Values for NoValues {
+impl Values for Zeros {
     fn scalar(&self, _: FieldId) -> f64 {
-        unreachable!()
+        0.0
     }
 
     fn table(&self, _: FieldId, _: &[i64]) -> i64 {
-        unreachable!()
+        0
     }
 }
 
@@ -64,11 +78,13 @@ impl<'a> Case<'a> {
         let equations = Arc::new(parsed.discretize(&[]).map_err(|diagnostic| parsed.error(diagnostic))?);
         let lengths = equations.axes.iter().map(|axis| match axis.kind {
             AxisKind::Points => program.points,
-            _ => program.lengths.iter().find(|(name, _)| *name == axis.name).unwrap().1,
+            _ => program.lengths.iter().find(|(name, _)| *name == axis.name).map_or(3, |it| it.1),
         });
         let (rank, lengths) = (equations.rank(), lengths.collect());
+        // Equal spacings let weights be shared.
+        let spacings = [[1.0, 1.25, 1.5, 2.0], [1.25; 4], [1.5, 1.0, 1.5, 1.0]];
         let (spacing, origin) =
-            ([1.0, 1.25, 1.5, 2.0][..rank].to_vec(), [0.0, -3.0, 0.5, 1.0][..rank].to_vec());
+            (spacings[program.seed as usize % 3][..rank].to_vec(), [0.0, -3.0, 0.5, 1.0][..rank].to_vec());
         Ok(Self { program, equations, geometry: Geometry { lengths, spacing, origin } })
     }
 
@@ -78,11 +94,20 @@ impl<'a> Case<'a> {
     }
 
     pub fn run(&self, setup: &Setup) -> Outcome {
+        let engine = Engine::new(self.equations.clone(), setup.precision, setup.options.clone())?;
+        if setup.is_used {
+            let program = &Program { seed: !self.program.seed ^ 3, ..self.program.clone() };
+            let _ = Case { program, equations: self.equations.clone(), geometry: self.geometry.clone() }
+                .run_on(&engine, setup);
+        }
+        self.run_on(&engine, setup)
+    }
+
+    fn run_on(&self, engine: &Engine, setup: &Setup) -> Outcome {
         let (equations, steps) = (&*self.equations, &self.program.steps);
         check_geometry(equations, &self.geometry).map_err(Error::Program)?;
-        let rows =
-            levels_needed(equations, &self.geometry, steps.clone(), &NoValues).map_err(Error::Program)?;
-        let engine = Engine::new(self.equations.clone(), setup.precision, setup.options.clone())?;
+        let rows = levels_needed(equations, &self.geometry, steps.clone(), &Zeros).map_err(Error::Program)?;
+        let rows: Vec<_> = rows.into_iter().map(|rows| rows.min(MOST_ROWS)).collect();
         let mut run = engine.start(&self.geometry)?;
 
         let ids = || (0..equations.fields.len()).map(FieldId);
@@ -140,8 +165,16 @@ impl<'a> Case<'a> {
         if let Time::Saved { .. } = field.time {
             shape.insert(0, rows);
         }
-        let halo = if setup.halos { run.halo(id) } else { vec![0; shape.len()] };
-        let limit = self.program.tables.iter().find(|(name, _)| *name == field.name).map(|&(_, limit)| limit);
+        let mut halo = run.halo(id);
+        for width in &mut halo[shape.len() - field.axes.len()..] {
+            match setup.halos {
+                Halos::None => *width = 0,
+                Halos::Wider if field.kind == FieldKind::Dense => *width += 1,
+                Halos::Wider | Halos::AsAsked => {}
+            }
+        }
+        let known = self.program.tables.iter().find(|(name, _)| *name == field.name);
+        let limit = (field.kind == FieldKind::Table).then(|| known.map_or(1, |&(_, limit)| limit));
         let element = limit.map_or(setup.precision, |_| {
             if self.program.seed.is_multiple_of(4) { Type::I64 } else { Type::I32 }
         });
@@ -154,11 +187,16 @@ impl<'a> Case<'a> {
         if field.kind == FieldKind::Scalar {
             return Storage::Scalar(number().into());
         }
+        let (mut noise, ulps) = (self.rng(id).fork(), f64::from(setup.is_nudged));
+        let mut nudge = || 1.0 + ulps * f64::from(f32::EPSILON) * (2.0 * noise.f64() - 1.0);
         let mut array = || {
             let mut array = Array::zeros(element, &shape, &halo).unwrap();
             match element {
                 Type::F32 => array.view_mut().iter_mut().for_each(|entry: &mut f32| *entry = number()),
-                Type::F64 => array.view_mut().iter_mut().for_each(|entry: &mut f64| *entry = number().into()),
+                Type::F64 => array
+                    .view_mut()
+                    .iter_mut()
+                    .for_each(|entry: &mut f64| *entry = f64::from(number()) * nudge()),
                 Type::I32 => array.view_mut().iter_mut().for_each(|entry: &mut i32| *entry = number() as i32),
                 Type::I64 => array.view_mut().iter_mut().for_each(|entry: &mut i64| *entry = number() as i64),
             }

@@ -1,103 +1,42 @@
 //! What is compared with what, and how closely.
 
-use std::fmt;
+use std::cell::OnceCell;
 use std::panic::{self, AssertUnwindSafe};
 
-use fastrand::Rng;
-use gridlift_engine::{Backend, Error, Options, Pass, Schedule};
+use gridlift_engine::{Backend, Error, Pass, Schedule};
 use gridlift_kernel::Type;
 
 use crate::execute::{Case, Outcome, Setup};
+use crate::generator::Size;
+use crate::setups::plain;
 
 /// How many times the rounding that the interpreter shows a compiled program may be off.
 const ALLOWANCE: f64 = 128.0;
-/// A program that loses more ulps than this to its stores alone cannot tell a fault from rounding.
+/// A program that loses more ulps than this to its inputs and stores alone cannot tell a fault from rounding.
 const WORST_CONDITION: f64 = 100.0;
 
-/// One comparison.
-pub enum Trial {
-    /// With the [`Reference`], to rounding.
-    Meaning(Setup),
-    /// Of two runs on one back end, bit for bit.
-    Bits(Setup, Setup),
+/// A run that must give the [`Reference`] to rounding, and others that must give its very bits.
+pub struct Trial {
+    pub base: Setup,
+    pub variants: Vec<Setup>,
+}
+
+/// What a trial that has not failed has shown. The later, the less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Agrees,
+    /// The program is too large for the interpreter, so the reference was compiled too.
+    AgreesWithPlainCode,
+    SameError,
+    /// Its variants agree, but rounding alone takes it too far from the reference to tell more.
+    IllConditioned,
 }
 
 /// What the interpreter makes of a program; of a large one, what Cranelift does with no pass or time tile.
-pub struct Reference {
+pub struct Reference<'a> {
+    case: &'a Case<'a>,
     outcome: Outcome,
-    /// The ulps by which its results in f32 and f64 differ, and at least 1.
-    condition: f64,
-}
-
-fn plain(backend: Backend, precision: Type) -> Setup {
-    let options = Options { backend, threads: Some(1), ..Options::default() };
-    Setup { precision, options, stretch: usize::MAX, halos: true, in_flight: None }
-}
-
-/// Every back end in both precisions; and on one drawn by the seed, every pass and some schedules.
-pub fn trials(seed: u64) -> Vec<Trial> {
-    let mut rng = Rng::with_seed(!seed);
-    let compiled = |backend: &Backend| {
-        !matches!(backend, Backend::Auto | Backend::Interpreter | Backend::Cuda) && backend.is_available()
-    };
-    let backends: Vec<_> = Backend::ALL.into_iter().filter(compiled).collect();
-    let every = backends
-        .iter()
-        .flat_map(|&backend| [Type::F64, Type::F32].map(|precision| plain(backend, precision)));
-    let mut trials: Vec<_> = every.map(Trial::Meaning).collect();
-
-    let backend = backends[rng.usize(..backends.len())];
-    for disabled in Pass::ALL.map(|pass| vec![pass]).into_iter().chain([Pass::ALL.to_vec()]) {
-        let mut setup = plain(backend, Type::F64);
-        setup.options.disabled = disabled;
-        trials.push(Trial::Meaning(setup));
-    }
-
-    let base = plain(backend, if rng.bool() { Type::F32 } else { Type::F64 });
-    let mut tiles = |steps| Some(Schedule { steps, front: rng.usize(1..5), width: rng.usize(1..9) });
-    let variants = [
-        (5, None, usize::MAX, false),
-        (1, None, 1, true),
-        (3, tiles(1), usize::MAX, true),
-        (1, tiles(2), usize::MAX, true),
-        (2, tiles(3), 4, false),
-        (3, tiles(8), usize::MAX, true),
-    ];
-    trials.extend(variants.map(|(threads, schedule, stretch, halos)| {
-        let options = Options { threads: Some(threads), schedule, ..base.options.clone() };
-        Trial::Bits(base.clone(), Setup { options, stretch, halos, ..base })
-    }));
-
-    let threaded = Options { threads: Some(2), schedule: tiles(4), ..base.options.clone() };
-    let streamed = [(1, 3), (2, usize::MAX)].map(|(in_flight, stretch)| Setup {
-        options: threaded.clone(),
-        stretch,
-        in_flight: Some(in_flight),
-        ..base
-    });
-    trials.extend(streamed.map(|setup| Trial::Bits(base.clone(), setup)));
-    trials.push(Trial::Meaning(Setup {
-        stretch: 2,
-        in_flight: Some(1),
-        ..plain(Backend::Interpreter, Type::F64)
-    }));
-    trials
-}
-
-/// The GPU in both precisions; then its launch shapes, stretches and streams, bit for bit.
-pub fn gpu_trials(seed: u64) -> Vec<Trial> {
-    let mut rng = Rng::with_seed(!seed);
-    let mut trials: Vec<_> = [Type::F64, Type::F32].map(|it| Trial::Meaning(plain(Backend::Cuda, it))).into();
-    let base = plain(Backend::Cuda, if rng.bool() { Type::F32 } else { Type::F64 });
-    for (stretch, halos, in_flight) in [(usize::MAX, true, None), (2, false, None), (3, true, Some(1))] {
-        let schedule = Some(Schedule { steps: 1, front: rng.usize(1..12), width: rng.usize(1..30) });
-        let options = Options { schedule, ..base.options.clone() };
-        trials.push(Trial::Bits(base.clone(), Setup { options, stretch, halos, in_flight, ..base }));
-    }
-    trials.push(
-        Trial::Meaning(plain(Backend::Cuda, Type::F64)).without(Pass::ALL[rng.usize(..Pass::ALL.len())]),
-    );
-    trials
+    condition: OnceCell<f64>,
 }
 
 /// Each entry's field, position, values and difference, relative to the field's size or to 1.
@@ -114,32 +53,43 @@ fn differences<'a>(
     })
 }
 
-impl Reference {
-    /// `None` if the program is too ill-conditioned to test anything.
-    pub fn new(case: &Case) -> Option<Self> {
-        let [outcome, narrow] = [Type::F64, Type::F32].map(|precision| {
-            let mut setup = plain(Backend::Interpreter, precision);
-            if case.program.is_large {
-                setup.options.backend = Backend::Cranelift;
-                setup.options.disabled = Pass::ALL.to_vec();
-                setup.options.schedule = Some(Schedule { steps: 1, front: 1, width: 32 });
-            }
-            case.run(&setup)
-        });
-        let condition = match (&outcome, &narrow) {
-            (Ok(wide), Ok(narrow)) => differences(wide, narrow)
-                .fold(1.0, |worst, entry| (entry.3 / f64::from(f32::EPSILON)).max(worst)),
-            _ => 1.0,
-        };
-        (condition <= WORST_CONDITION).then_some(Self { outcome, condition })
+impl<'a> Reference<'a> {
+    pub fn new(case: &'a Case<'a>) -> Result<Self, String> {
+        Ok(Self { case, outcome: Self::run(case, Type::F64, false)?, condition: OnceCell::new() })
     }
 
-    pub fn is_error(&self) -> bool {
-        self.outcome.is_err()
+    fn run(case: &Case, precision: Type, is_nudged: bool) -> Result<Outcome, String> {
+        let mut setup = Setup { is_nudged, ..plain(Backend::Interpreter, precision) };
+        if case.program.size == Size::Large {
+            setup.options.backend = Backend::Cranelift;
+            setup.options.disabled = Pass::ALL.to_vec();
+            setup.options.schedule = Some(Schedule { steps: 1, front: 1, width: 32 });
+        }
+        run(case, &setup)
+    }
+
+    /// The ulps of f32 by which its results move when its stores are rounded or its inputs nudged, and
+    /// at least 1. Only the second shows cancellation within a statement, as in `harmonic` of mixed signs.
+    fn condition(&self) -> f64 {
+        let moved = |(precision, is_nudged)| match (&self.outcome, Self::run(self.case, precision, is_nudged))
+        {
+            (Ok(exact), Ok(Ok(other))) => differences(exact, &other).fold(0.0, |worst, it| it.3.max(worst)),
+            _ => 0.0,
+        };
+        let [rounded, nudged] = [(Type::F32, false), (Type::F64, true)];
+        *self.condition.get_or_init(|| (moved(rounded).max(moved(nudged)) / f64::from(f32::EPSILON)).max(1.0))
     }
 }
 
+fn run(case: &Case, setup: &Setup) -> Result<Outcome, String> {
+    panic::catch_unwind(AssertUnwindSafe(|| case.run(setup))).map_err(|_| format!("it panics with {setup:?}"))
+}
+
 impl Trial {
+    pub fn of(base: Setup) -> Self {
+        Self { base, variants: Vec::new() }
+    }
+
     /// The same comparison with one more pass disabled.
     pub fn without(&self, pass: Pass) -> Self {
         let change = |setup: &Setup| {
@@ -147,27 +97,32 @@ impl Trial {
             setup.options.disabled.push(pass);
             setup
         };
-        match self {
-            Self::Meaning(setup) => Self::Meaning(change(setup)),
-            Self::Bits(base, variant) => Self::Bits(change(base), change(variant)),
-        }
+        Self { base: change(&self.base), variants: self.variants.iter().map(change).collect() }
     }
 
-    /// The symptom, if there is one.
-    pub fn judge(&self, case: &Case, reference: &Reference) -> Result<(), String> {
-        let run = |setup| {
-            panic::catch_unwind(AssertUnwindSafe(|| case.run(setup))).map_err(|_| "it panics".to_owned())
+    /// The verdict, or the symptom.
+    pub fn judge(&self, reference: &Reference) -> Result<Verdict, String> {
+        let (case, base) = (reference.case, &self.base);
+        let outcome = run(case, base)?;
+        let epsilon = if base.precision == Type::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let is_close = |_, difference| {
+            difference <= ALLOWANCE * epsilon
+                || difference <= ALLOWANCE * epsilon * reference.condition().min(WORST_CONDITION)
         };
-        match self {
-            Self::Meaning(setup) => {
-                let epsilon = if setup.precision == Type::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-                let tolerance = ALLOWANCE * reference.condition * epsilon;
-                compare(case, &reference.outcome, &run(setup)?, |_, difference| difference <= tolerance)
-            }
-            Self::Bits(base, variant) => {
-                compare(case, &run(base)?, &run(variant)?, |[a, b], _| a.to_bits() == b.to_bits())
-            }
+        let verdict = match compare(case, &reference.outcome, &outcome, is_close) {
+            Ok(()) if outcome.is_err() => Verdict::SameError,
+            Ok(()) if case.program.size == Size::Large => Verdict::AgreesWithPlainCode,
+            Ok(()) => Verdict::Agrees,
+            Err(_) if outcome.is_ok() && reference.condition() > WORST_CONDITION => Verdict::IllConditioned,
+            Err(symptom) => return Err(format!("against the reference, {symptom}\n// with {base:?}")),
+        };
+        let is_same = |[a, b]: [f64; 2], _| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan();
+        for variant in &self.variants {
+            compare(case, &outcome, &run(case, variant)?, is_same).map_err(|symptom| {
+                format!("against one thread and one stretch, {symptom}\n// with {variant:?}")
+            })?;
         }
+        Ok(verdict)
     }
 }
 
@@ -196,17 +151,6 @@ fn compare(
                 outcome.as_ref().map_or_else(|error| format!("the error: {error}"), |_| "numbers".into())
             });
             Err(format!("it gives {found}; expected {expected}"))
-        }
-    }
-}
-
-impl fmt::Display for Trial {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Meaning(setup) => write!(out, "against the reference: {setup:?}"),
-            Self::Bits(_, variant) => {
-                write!(out, "against the bits of one thread and one stretch: {variant:?}")
-            }
         }
     }
 }

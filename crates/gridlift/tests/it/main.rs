@@ -7,25 +7,18 @@ mod errors;
 mod front_ends;
 mod gpu;
 mod gradients;
+mod limits;
+mod misuse;
 mod runs;
 mod streaming;
 mod typed;
 
-// The engine's generator of random programs, whose files expect to be at the root.
-#[path = "../../../gridlift-engine/tests/random/expressions.rs"]
-mod expressions;
-#[path = "../../../gridlift-engine/tests/random/generator.rs"]
-mod generator;
-#[path = "../../../gridlift-engine/tests/random/physics.rs"]
-mod physics;
 #[allow(dead_code)]
-#[path = "../../../gridlift-engine/tests/random/program.rs"]
-mod program;
-#[path = "../../../gridlift-engine/tests/random/statements.rs"]
-mod statements;
+#[path = "../../../gridlift-engine/tests/random/generator/mod.rs"]
+mod generator;
 
 use gridlift::ndarray::ArrayViewD;
-use gridlift::{Function, Grid, TimeFunction, stencil};
+use gridlift::{Function, Grid, Operator, Options, Program, Result, TimeFunction, stencil};
 
 stencil! {
     /// Diffusion, with zero outside the grid.
@@ -37,6 +30,10 @@ stencil! {
 }
 
 stencil! { struct Wave = "tests/it/programs/wave.stencil"; }
+
+fn operator(text: &str, options: Options) -> Result<Operator> {
+    Operator::new(&Program::parse("test", text)?, options)
+}
 
 /// Neither length is a multiple of a vector's width.
 fn grid() -> Grid {

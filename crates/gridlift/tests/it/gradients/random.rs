@@ -4,8 +4,7 @@ use gridlift::ir::FieldKind;
 use gridlift::{Backend, Options, Result};
 
 use super::{Problem, dot, products};
-use crate::generator::generate;
-use crate::program::Program;
+use crate::generator::{Program, Size, generate};
 
 fn problem(program: &Program, backend: Backend) -> Result<Problem> {
     let (grid, others) = program.lengths.split_at(program.lengths.len() - 2);
@@ -66,9 +65,9 @@ fn fault(program: &Program) -> Result<Option<String>> {
 #[test]
 fn random_programs_have_exact_derivatives() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 30));
+    let (first, count) = (setting("GRIDLIFT_SEED", 0), setting("GRIDLIFT_PROGRAMS", 24));
     let (mut failed, mut skipped) = (Vec::new(), 0);
-    for mut program in (first..first + count).map(generate).filter(|program| !program.is_large) {
+    for mut program in (first..first + count).map(|seed| generate(seed, Size::Small)) {
         println!("seed {}", program.seed);
         match fault(&program) {
             Ok(None) => {}

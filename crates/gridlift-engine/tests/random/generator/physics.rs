@@ -1,7 +1,7 @@
 //! Time steps like those that people write, which are what fusion and time tiles are made for.
 
-use crate::generator::{Axes, Generator, Kind};
-use crate::program::Line;
+use super::program::Line;
+use super::{Axes, Generator, Kind};
 
 impl Generator {
     /// One step of a wave or a flow in `u`, with its sources, receivers and snapshots.
@@ -25,7 +25,11 @@ impl Generator {
             (10, "s0 += 0.001 * sum(u[NEXT]^2);".into()),
             (10, "s1 = max(s1, maximum(abs(u[NEXT])));".into()),
         ];
-        lines.extend(extras.into_iter().filter(|(percent, _)| self.chance(*percent)).map(|(_, text)| text));
+        let needs_rows =
+            |text: &String| ["inject", "sample", "snapshots"].iter().any(|it| text.starts_with(it));
+        let is_taken =
+            |(percent, text): &(u8, String)| self.chance(*percent) && (self.has_rows || !needs_rows(text));
+        lines.extend(extras.into_iter().filter(is_taken).map(|(_, text)| text));
         if lines.iter().any(|line| line.starts_with("snapshots")) {
             self.declare("snapshots", Kind::Saved { every }, Axes::new());
         }

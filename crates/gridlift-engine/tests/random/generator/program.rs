@@ -17,6 +17,16 @@ impl Line {
     }
 }
 
+/// How many points the grid has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Size {
+    /// Enough for a few vectors, and so few that the interpreter takes no longer than the compiler.
+    Tiny,
+    Small,
+    /// Enough for threads, blocks and segments, and too many for the interpreter.
+    Large,
+}
+
 #[derive(Clone)]
 pub struct Program {
     /// Also seeds the data.
@@ -30,12 +40,11 @@ pub struct Program {
     /// For each table, one more than its greatest entry.
     pub tables: Vec<(String, usize)>,
     pub steps: Range<i64>,
-    /// Whether the grid is big enough for threads, blocks and segments, and too big for the interpreter.
-    pub is_large: bool,
+    pub size: Size,
 }
 
 impl Program {
-    /// Every program that has one line, one block's head or one step less.
+    /// Every program that has one line, one block's head, one term or one step less.
     pub fn smaller(&self) -> impl Iterator<Item = Self> {
         let fewer_steps = (!self.steps.is_empty())
             .then(|| Self { steps: self.steps.start..self.steps.end - 1, ..self.clone() });
@@ -48,6 +57,9 @@ fn without_one(lines: &[Line]) -> Vec<Vec<Line>> {
     for (position, line) in lines.iter().enumerate().rev() {
         let mut replace = |by: &[Line]| found.push([&lines[..position], by, &lines[position + 1..]].concat());
         replace(&[]);
+        if let Line::Plain(text) = line {
+            without_a_term(text).for_each(|text| replace(&[Line::Plain(text)]));
+        }
         if let Line::Block(head, body, tail) = line {
             replace(body);
             without_one(body)
@@ -56,6 +68,18 @@ fn without_one(lines: &[Line]) -> Vec<Vec<Line>> {
         }
     }
     found
+}
+
+/// `text` with `c` in place of what one pair of parentheses holds.
+fn without_a_term(text: &str) -> impl Iterator<Item = String> {
+    text.match_indices('(').filter_map(|(open, _)| {
+        let mut depth = 0;
+        let len = text[open..].find(|letter| {
+            depth += i32::from(letter == '(') - i32::from(letter == ')');
+            depth == 0
+        })?;
+        (len > 2).then(|| format!("{}(c{}", &text[..open], &text[open + len..]))
+    })
 }
 
 fn write_lines(out: &mut fmt::Formatter, lines: &[Line], indent: usize) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Random expressions that are valid where they are evaluated.
 
-use crate::generator::{Axes, Field, Generator, Kind, Table};
+use super::vectors::Shape;
+use super::{Axes, Field, Generator, Kind};
 
 /// Where an expression is evaluated.
 #[derive(Clone, Default)]
@@ -31,10 +32,23 @@ impl Generator {
         (has_levels && levels != 0).then(|| self.level(levels)).into_iter().collect()
     }
 
+    /// How far ahead of `t` to read.
+    pub fn levels_read(&mut self) -> i64 {
+        self.pick(&[-2, -1, -1, 0, 0, 0, 0, 1, 1, 1]).min(self.in_loop.into())
+    }
+
+    /// What `make` makes without reading the next level.
+    pub fn before_next(&mut self, make: impl FnOnce(&mut Self) -> String) -> String {
+        let in_loop = std::mem::take(&mut self.in_loop);
+        let text = make(self);
+        self.in_loop = in_loop;
+        text
+    }
+
     pub fn expression(&mut self, place: &Place, depth: u8) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(place) };
         let grid: Vec<_> = place.axes.iter().copied().filter(|&axis| axis < self.rank).collect();
-        match self.rng.u8(..20) {
+        match self.rng.u8(..23) {
             0..5 if !grid.is_empty() => {
                 let axis = self.pick(&grid);
                 self.derivative(place, axis, depth.min(if place.shifted { 0 } else { 2 }))
@@ -42,7 +56,10 @@ impl Generator {
             5 if !grid.is_empty() => {
                 let (axis, inner) =
                     (self.pick(&grid), self.expression(&Place { shifted: true, ..place.clone() }, depth));
-                format!("({inner})[{}{:+}]", self.name(axis), self.pick(&[-2, -1, 1, 3]))
+                match self.pick(&[-2, -1, 1, 1, 3]) {
+                    1 => format!("ahead({inner}, {})", self.name(axis)),
+                    shift => format!("({inner})[{}{shift:+}]", self.name(axis)),
+                }
             }
             6 if !place.shifted || self.chance(20) => self.reduction(place, depth.min(2)),
             7..10 => self.fill(place, depth, &FUNCTIONS),
@@ -51,6 +68,18 @@ impl Generator {
                 format!("select({condition}, {sides})")
             }
             11 | 12 => self.leaf(place),
+            13 if self.in_loop => {
+                let inner = self.before_next(|this| this.expression(place, depth.min(1)));
+                let forms = ["dt", "dt(side = left)", "dt(side = center)", "dt2 * dt / 2"];
+                match self.chance(70) {
+                    true => format!("(dt / 2 * ({inner}).{})", self.pick(&forms)),
+                    false => format!("({inner})[{}]", self.level(-1)),
+                }
+            }
+            14 | 15 if grid.len() == self.rank && !self.groups.is_empty() => {
+                // A literal's zero by itself would make a `+=` no write at all.
+                format!("({} - dt)", self.formula(Shape::Scalar, depth.min(1)))
+            }
             _ => self.fill(place, depth, &ARITHMETIC),
         }
     }
@@ -61,38 +90,22 @@ impl Generator {
         self.pick(patterns).replace('A', &a).replace('B', &b)
     }
 
-    /// A condition that every precision decides alike.
-    pub fn condition(&mut self, place: &Place) -> String {
-        let index = self.whole(place);
-        match self.rng.u8(..6) {
-            0 => format!("{index} % 2 == 0 || t % 3 == 1"),
-            1 => format!("{index} > 1 && !(t % 4 == 0)"),
-            2 => format!("{index} % 3 != 1"),
-            3 => "c < 0.75".into(),
-            4 => format!(
-                "a[{}] >= 0.75",
-                (0..self.rank).map(|axis| self.pinned(place, axis)).collect::<Vec<_>>().join(", ")
-            ),
-            _ => "t % 2".into(),
-        }
-    }
-
-    /// A bracket's part that names `axis`, and does not leave it free unless it may be.
-    fn pinned(&self, place: &Place, axis: usize) -> String {
-        format!("{}{}", self.name(axis), if place.axes.contains(&axis) { "" } else { " = 0" })
-    }
-
-    /// A whole number: a counter, `t` or a `Scalar`.
-    fn whole(&mut self, place: &Place) -> &'static str {
-        let options: Vec<_> =
-            place.axes.iter().flat_map(|&axis| [self.name(axis); 2]).chain(["t", "n"]).collect();
-        self.pick(&options)
-    }
-
     fn leaf(&mut self, place: &Place) -> String {
         match self.rng.u8(..16) {
-            0 => self.pick(&["0.5", "0.3", "1", "(1 / 3)", "dt", "(0.5 * x.h)", "(1 / x.len)"]).into(),
-            1 => self.pick(&["c", "s0", "s1"]).into(),
+            0 => self
+                .pick(&[
+                    "0.5",
+                    "0.3",
+                    "1",
+                    "(1 / 3)",
+                    "dt",
+                    "(0.5 * x.h)",
+                    "(1 / x.len)",
+                    "2.5e-1",
+                    "(pi / 4)",
+                ])
+                .into(),
+            1 => self.pick(&["c", "s0", "s1", "rate"]).into(),
             2 => {
                 let patterns = [
                     "(A % 3 - 1)",
@@ -117,6 +130,16 @@ impl Generator {
                     "c".into()
                 }
             }
+            5 if self.chance(40) => {
+                let patterns = [
+                    "(floor(8 * A) / 8)",
+                    "(A % quarter)",
+                    "(A % -0.375)",
+                    "(A > 0.625 && A != 0.75)",
+                    "(!(A < 0.75))",
+                ];
+                self.pick(&patterns).replace('A', &self.exact(place))
+            }
             _ => {
                 let field = self.pick(&self.fields.clone());
                 self.read(&field, place)
@@ -126,8 +149,11 @@ impl Generator {
 
     /// A read of `field`, brought to `place` by brackets or a mean.
     pub fn read(&mut self, field: &Field, place: &Place) -> String {
-        let levels = self.pick(&[-2, -1, -1, 0, 0, 0, 0, 1, 1, 1]).min(self.in_loop.into());
+        let levels = self.levels_read();
         let mut parts = self.time_part(field, levels);
+        if matches!(field.kind, Kind::Saved { .. }) && self.chance(20) {
+            parts = vec![format!("t = {}", self.pick(&["0", "6", "t / 2", "t % 3", "abs(9 - t)"]))];
+        }
         let mut needs_mean = false;
         for &axis in &field.axes {
             let (name, is_off) =
@@ -142,34 +168,10 @@ impl Generator {
         }
         let entry = with_brackets(&field.name, &parts);
         match needs_mean {
+            true if self.chance(20) => format!("harmonic(1 + ({entry})^2 / 4)"),
             true => format!("mean({entry})"),
             false => entry,
         }
-    }
-
-    /// An index along `axis` that is in range, or that a boundary rule covers.
-    pub fn index(&mut self, axis: usize, place: &Place) -> String {
-        let ((name, len), other) = (self.axes[axis], self.whole(place));
-        let tables: Vec<_> = self.tables.iter().filter(|table| table.into == axis).cloned().collect();
-        match self.rng.u8(..9) {
-            0 | 1 if !tables.is_empty() => {
-                let table = self.pick(&tables);
-                self.through(&table, place)
-            }
-            2 => format!("({other} + 1) % {name}.len"),
-            3 => format!("({other} * 2 + {}) / 3 % {name}.len", self.whole(place)),
-            4 if axis < self.rank => self.pick(&[other.into(), format!("{name}.len - 1 - {other}")]),
-            5 => format!("{name}.len - 1"),
-            _ => self.rng.usize(..len).to_string(),
-        }
-    }
-
-    /// An entry of `table`.
-    pub fn through(&self, table: &Table, place: &Place) -> String {
-        let is_fixed = |&&axis: &&usize| !place.axes.contains(&axis) || (place.shifted && axis < self.rank);
-        let parts: Vec<_> =
-            table.axes.iter().filter(is_fixed).map(|&axis| format!("{} = 0", self.name(axis))).collect();
-        with_brackets(&table.name, &parts)
     }
 
     fn derivative(&mut self, place: &Place, axis: usize, depth: u8) -> String {
@@ -186,6 +188,16 @@ impl Generator {
                 0.2,
                 format!("d{name}(side = {}, order = {})", self.pick(&["left", "right"]), self.rng.u8(1..3)),
             ),
+            8 if depth == 0 => {
+                let forms = [
+                    "2(side = left, order = 1)",
+                    "2(side = right, order = 2)",
+                    "2(weights = [1, -2, 1])",
+                    "(order = 2 * two)",
+                    "2(order = 6)",
+                ];
+                (0.1, format!("d{name}{}", self.pick(&forms)))
+            }
             4 => (0.4, format!("d{name}(weights = [-0.25, 0.5, 0, 0.125, -0.25])")),
             5 | 6 => (0.2, format!("d{name}2")),
             7 if depth == 0 && (0..self.rank).all(|axis| place.axes.contains(&axis)) => {
@@ -203,6 +215,10 @@ impl Generator {
         let mut over: Axes = field.axes.iter().copied().filter(|axis| !self.swept.contains(axis)).collect();
         if !over_all {
             over = self.some_of(over, 60);
+        }
+        if !over_all && self.chance(10) && !self.swept.contains(&self.rank) {
+            // The operand may well lack this one.
+            over.insert(self.rank);
         }
         if over.is_empty() {
             return self.leaf(place);
@@ -239,7 +255,7 @@ const ARITHMETIC: [&str; 9] = [
     "(0.4 * (A + B) - 0.2 * A)",
 ];
 
-const FUNCTIONS: [&str; 15] = [
+const FUNCTIONS: [&str; 19] = [
     "sin(A)",
     "(cos(3 * A) * sin(3 * A))",
     "(tan(0.5 * sin(A)))",
@@ -253,6 +269,10 @@ const FUNCTIONS: [&str; 15] = [
     "(0.5 * sin(A)^3)",
     "(0.5 * (1.5 + sin(A))^(0.5 * cos(B)))",
     "(1 + abs(A))^(-1.5)",
+    "(0.5 * (-1 - sin(A)^2 / 4)^n)",
+    "(atan2(1.5 + sin(A), B) / 2)",
+    "select(max(log(-1 - abs(A)), B) < 1e30, 1, B)",
+    "select(min(B, sqrt(-1 - abs(A))) >= -1e30, 1, B)",
     "select(A > 0, A * B, 0.5 * A)",
     "select(A < 0, 0, A * sqrt(1 + A) / (1 + A))",
 ];
