@@ -1,15 +1,16 @@
 //! What this computer can hold, and how to share it among shots.
 
 use anyhow::{Result, ensure};
+use gridlift::Backend;
 use indicatif::HumanBytes;
 
 /// The bytes that a job may take.
-pub fn free_memory() -> usize {
-    gridlift::free_memory().map_or(usize::MAX, |free| free as usize)
+pub fn free_memory(backend: Backend) -> usize {
+    backend.free_memory().map_or(usize::MAX, |free| free as usize)
 }
 
 pub fn check_fits(what: &str, bytes: f64) -> Result<()> {
-    let free = free_memory();
+    let free = free_memory(Backend::Auto);
     ensure!(
         bytes <= free as f64,
         "{what} needs {} of memory, but {} is free",

@@ -69,7 +69,7 @@ impl<T: Real> Gradient<T> {
             tape_bytes += row.layout().strides()[0] * size_of::<T>();
         }
 
-        let free = || crate::free_memory().map_or(FALLBACK_BUDGET, |free| free as usize / 2);
+        let free = || self.operator.backend().free_memory().map_or(FALLBACK_BUDGET, |free| free as usize / 2);
         let budget =
             self.request.budget.unwrap_or_else(|| state_bytes.max(*self.default_budget.get_or_init(free)));
         let plan = Plan::best(steps, state_bytes, tape_bytes, budget)
