@@ -76,7 +76,7 @@ impl Problem {
             equations.fields.iter().filter(is_sparse).map(|it| (&*it.name, Extent::Level(&level))).collect();
         self.operator
             .sizes(&self.grid, &known)?
-            .zeros(&self.declared(name).name, Some(self.steps.end as usize + 3))
+            .zeros(&self.declared(name).name, Some(self.steps.end.max(0) as usize + 3))
     }
 
     /// Visits each level of a field, as it is when the run starts or `has_run`.
