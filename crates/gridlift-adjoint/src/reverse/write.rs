@@ -1,13 +1,13 @@
 //! Transposes one write: its target's adjoint goes to the adjoints of what it read.
 
 use gridlift_domain::around;
-use gridlift_lang::ir::{Access, Binary, Expr, ExprId, Term, Time, Unary, Update};
+use gridlift_lang::ir::{Access, Binary, Expr, ExprId, FieldKind, Term, Time, Unary, Update};
 
 use super::Reverser;
 use super::flow::Section;
 use super::pull::{Families, is_singular, pull_back};
 use crate::Result;
-use crate::algebra::{Algebra, axes_in, axes_of, indices, terms};
+use crate::algebra::{Algebra, axes_in, axes_of, indices, reads, terms};
 use crate::calculus::smooth_reads;
 use crate::declare::Declare;
 use crate::tree::{Domain, Node, Write};
@@ -48,10 +48,28 @@ impl Reverser {
                 && declared.axes.iter().all(|it| it.window.is_none());
             // Only then has the program divided by it everywhere.
             let is_whole = self.shapes.written_region(write) == Some(self.shapes.stored(field));
-            if self.is_active(field) && fits && is_whole && pays && !changes {
+            if self.is_active(field)
+                && fits
+                && is_whole
+                && pays
+                && !changes
+                && self.is_known_at_tables(divisor)
+            {
                 self.ledger.scales.entry(field).or_insert(divisor);
             }
         }
+    }
+
+    /// Whether `scale` can be evaluated at the entries that tables name. Boundary rules do not apply to those.
+    fn is_known_at_tables(&self, scale: ExprId) -> bool {
+        let equations = &self.shapes.equations;
+        let stays_inside = |read: &Access| {
+            equations[read.field].axes.iter().enumerate().all(|(position, along)| {
+                along.axis.0 >= equations.rank() || self.shapes.shift(read, position) == Some(0)
+            })
+        };
+        equations.fields.iter().all(|field| field.kind != FieldKind::Table)
+            || reads(&equations.exprs, scale).iter().all(stays_inside)
     }
 
     pub(super) fn is_shifted(&self, read: &Access) -> bool {

@@ -1,7 +1,7 @@
 //! The calls, their refusals, and the shape of the derived programs.
 
 use gridlift::builder::{Builder, Type};
-use gridlift::{Args, Derivative, Function, Grid, Operator, Options, Program, Result, Stage};
+use gridlift::{Args, Derivative, Function, Grid, Index, Operator, Options, Program, Result, Stage};
 
 use super::models::ACOUSTIC;
 use crate::{Heat, HeatArgs, bump, grid};
@@ -48,6 +48,19 @@ fn an_ignored_nan_and_a_root_of_zero_do_no_harm() -> Result<()> {
     let a = Function::from_fn(&grid, |[x]| x - 1.0)?;
     let slopes = gradient.run(&grid, 0..0, Args::new().bind("a", &a))?.function("a")?;
     assert_eq!(slopes.view().iter().copied().collect::<Vec<_>>(), [-1.0, 0.0, 2.5]);
+    Ok(())
+}
+
+#[test]
+fn a_divisor_is_not_read_outside_the_grid_through_a_table() -> Result<()> {
+    let text = "grid x; axis k; u: TimeFunction; m: Function; site: Index(axes = [k]); a, total: Scalar;
+        boundary m, u: edge;
+        u = a;
+        for t { u[t+1] = u[x+1] / m[x-1]; total += sum(u[t+1, x = site]); }";
+    let (grid, gradient) = (Grid::new([4]), operator(text)?.gradient(Derivative::of(["total"]).wrt(["a"]))?);
+    let (m, site) = (Function::from_fn(&grid, |[_]| 2.0)?, Index::from_array(&gridlift::ndarray::array![0])?);
+    let args = Args::new().bind("a", 1.0).bind("m", &m).bind("site", &site);
+    assert_eq!(gradient.run(&grid, 0..2, args)?.scalar("a")?, 0.75);
     Ok(())
 }
 
