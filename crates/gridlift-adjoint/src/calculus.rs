@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use crate::algebra::Algebra;
 
 /// The operands that `node` changes smoothly with, each with its position.
-pub(crate) fn smooth_operands(node: &Expr) -> SmallVec<[(usize, ExprId); 2]> {
+pub(crate) fn smooth_operands(node: &Expr) -> SmallVec<(usize, ExprId), 2> {
     let steps = match node {
         Expr::Unary(Unary::Floor | Unary::Sign, _) | Expr::Select(..) => 1,
         Expr::Binary(Binary::Less | Binary::LessEqual | Binary::Equal | Binary::NotEqual, ..) => 2,

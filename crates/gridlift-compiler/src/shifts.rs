@@ -9,7 +9,7 @@ use crate::cluster::Dim;
 use crate::rewrite::{Substitution, vars_in};
 
 /// A distance along each of some counters, sorted by counter.
-pub(crate) type Offsets = SmallVec<[(Var, i64); 4]>;
+pub(crate) type Offsets = SmallVec<(Var, i64), 4>;
 
 /// Two nodes of one class are the same expression, shifted by the difference of their anchors.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ enum Shape {
     /// A read with its anchor taken out of its indices.
     Leaf(Expr),
     /// An operation on some classes, each with its anchor relative to the whole's.
-    Inner(Expr, SmallVec<[(usize, Offsets); 2]>),
+    Inner(Expr, SmallVec<(usize, Offsets), 2>),
 }
 
 /// The place of every node under some roots.
@@ -48,7 +48,7 @@ pub(crate) fn classify(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId,
                 (Shape::Leaf(Expr::Index(unshift(exprs, &anchor).index(exprs, *index))), anchor)
             }
             _ => {
-                let operands: SmallVec<[&Place; 3]> = node.operands().iter().map(|id| &places[id]).collect();
+                let operands: SmallVec<&Place, 3> = node.operands().iter().map(|id| &places[id]).collect();
                 let mut anchor: Offsets =
                     operands.iter().flat_map(|operand| operand.anchor.clone()).collect();
                 anchor.sort_by_key(|&(var, _)| var);

@@ -31,7 +31,7 @@ pub(crate) struct Call {
 pub(crate) struct Launch {
     pub call: Call,
     /// The words of the function's one parameter.
-    pub parameters: SmallVec<[u64; 16]>,
+    pub parameters: SmallVec<u64, 16>,
 }
 
 /// Launches run in order, after their calls have returned. Copies are over when theirs return, and do

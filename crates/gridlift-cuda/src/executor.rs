@@ -8,7 +8,7 @@ use gridlift_jit::{Cache, Vectors};
 use gridlift_kernel::{Kernel, Layout};
 use gridlift_runtime::{Entries, Ghosts, Schedule};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::code::{Frame, Functions, Name, device_prologue, is_for_host};
 use crate::device::Launch;
@@ -138,10 +138,10 @@ impl Executor {
     ) -> Result<(), Error> {
         self.failure.take().map_or(Ok(()), Err)?;
         let routine = &plan.routines[number];
-        let (mut arguments, mut bounds) = (SmallVec::<[u64; 32]>::from(arguments), Bounds::from(bounds));
+        let (mut arguments, mut bounds) = (SmallVec::<u64, 32>::from(arguments), Bounds::from(bounds));
         if let (Some(points), Some(entries)) = (&routine.points, &entries) {
             for (&slot, column) in points.columns.iter().chain([&points.weights]).zip(entries.arrays()) {
-                bounds = smallvec![[0, column.layout().shape()[0] as i64]];
+                bounds = [[0, column.layout().shape()[0] as i64]].into();
                 if bounds[0][1] == 0 {
                     return Ok(());
                 }

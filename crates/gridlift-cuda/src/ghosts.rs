@@ -5,9 +5,9 @@
 
 use gridlift_kernel::{Binary, Buffer, Builder, Compare, Footprint, Kernel, Loop, Op, Stream, Type};
 use gridlift_runtime::{Ghost, Ghosts};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-pub(crate) type Bounds = SmallVec<[[i64; 2]; 4]>;
+pub(crate) type Bounds = SmallVec<[i64; 2], 4>;
 
 /// The length and the ghosts of each of the array's axes.
 fn axes(ghosts: &Ghosts) -> impl Iterator<Item = (i64, &[Ghost])> {
@@ -41,7 +41,8 @@ pub(crate) fn kernel(ghosts: &Ghosts) -> Kernel {
         }
     }
     let [to, from] = places.map(|place| {
-        let (buffer, strides) = (Buffer { argument: 0, element }, smallvec![0; layout.shape().len()]);
+        let (buffer, strides) =
+            (Buffer { argument: 0, element }, smallvec::from_elem(0, layout.shape().len()));
         builder.address(Stream { buffer, strides, dynamic: Some(place) }, 0)
     });
     let value = builder.push(Op::Load(from), element);

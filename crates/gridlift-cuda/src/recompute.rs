@@ -4,10 +4,10 @@
 use gridlift_compiler::Routine;
 use gridlift_kernel::{Address, Binary, Builder, Kernel, Op, Stream, Value};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// A distance along each loop.
-pub(crate) type Shift = SmallVec<[i64; 4]>;
+pub(crate) type Shift = SmallVec<i64, 4>;
 
 /// A routine's kernels that have loops, in order, each with what it adds to the ends of a box.
 pub(crate) fn stages(routine: &Routine) -> Vec<(&Kernel, Vec<[i64; 2]>)> {
@@ -69,7 +69,7 @@ pub(crate) fn recomputing(routine: &Routine) -> Kernel {
     }
     let builder = Builder::new(routine.kernel.loops.clone());
     let mut copier = Copier { routine, builder, copies: FxHashMap::default() };
-    copier.copy(routine.producers.len(), &smallvec![0; routine.kernel.loops.len()]);
+    copier.copy(routine.producers.len(), &smallvec::from_elem(0, routine.kernel.loops.len()));
     copier.builder.finish()
 }
 

@@ -33,7 +33,7 @@ impl Scope<'_> {
     }
 
     /// The indices whose values the entry tells: its own, and `a` where it has `a / n` and `a % n`.
-    fn told_by(&self, target: &Access) -> SmallVec<[IndexId; 4]> {
+    fn told_by(&self, target: &Access) -> SmallVec<IndexId, 4> {
         let exprs = &self.equations.exprs;
         let parts = |wanted| {
             target.at.iter().filter_map(move |&index| match exprs[index].terms[..] {
@@ -47,7 +47,7 @@ impl Scope<'_> {
 
     /// The `loose` counters in `index`, if it has any and they are the digits of a mixed-radix number.
     fn pinned_by(&self, index: IndexId, loose: &[Var]) -> Option<Vars> {
-        let mut digits = SmallVec::<[(u128, Var); 4]>::new();
+        let mut digits = SmallVec::<(u128, Var), 4>::new();
         self.collect_digits(index, 1, loose, &mut digits)?;
         digits.sort_unstable();
         digits.iter().try_fold(0u128, |below, &(weight, var)| {
@@ -62,7 +62,7 @@ impl Scope<'_> {
         index: IndexId,
         scale: u128,
         loose: &[Var],
-        digits: &mut SmallVec<[(u128, Var); 4]>,
+        digits: &mut SmallVec<(u128, Var), 4>,
     ) -> Option<()> {
         let exprs = &self.equations.exprs;
         let known = |index| vars_of(exprs, [index]).is_empty().then(|| self.evaluate(index, &|_| 0).ok())?;
@@ -96,7 +96,7 @@ impl Scope<'_> {
         let mut vars = vars_of(&self.equations.exprs, moving.iter().map(|&(_, &index)| index));
         vars.retain(|var| !loose.contains(var));
         let held = vars.len();
-        vars.extend_from_slice(loose);
+        vars.extend(loose);
         let ranges = Counters { own: self.ranges, bound: self.ranges }.ranges(&vars);
         let mut written = FxHashSet::default();
         for_each_index(&ranges, |at| {
@@ -105,7 +105,7 @@ impl Scope<'_> {
             }
             let counter = lookup(&vars, at);
             let entry = moving.iter().map(|&(_, &index)| self.index_at(index, &counter, span));
-            let entry = entry.collect::<Result<SmallVec<[i64; 2]>, _>>()?;
+            let entry = entry.collect::<Result<SmallVec<i64, 2>, _>>()?;
             let Some(entry) = written.replace(entry) else { return Ok(()) };
             let name = |axis: AxisId, value: i64| format!("{} = {value}", self.equations[axis].name);
             let entry: Vec<_> =

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gridlift_lang::ir::{Exprs, IndexId, Term, Var};
 use smallvec::SmallVec;
 
-pub(crate) type Vars = SmallVec<[Var; 4]>;
+pub(crate) type Vars = SmallVec<Var, 4>;
 
 /// The values that counters take.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ impl Counters<'_> {
         if var.depth == 0 { &self.own[var.axis.0] } else { &self.bound[var.axis.0] }.clone()
     }
 
-    pub fn ranges(&self, vars: &[Var]) -> SmallVec<[Range<i64>; 4]> {
+    pub fn ranges(&self, vars: &[Var]) -> SmallVec<Range<i64>, 4> {
         vars.iter().map(|&var| self.range(var)).collect()
     }
 }
@@ -52,7 +52,7 @@ pub fn for_each_index<E>(
     if ranges.iter().any(Range::is_empty) {
         return Ok(());
     }
-    let mut at: SmallVec<[i64; 4]> = ranges.iter().map(|range| range.start).collect();
+    let mut at: SmallVec<i64, 4> = ranges.iter().map(|range| range.start).collect();
     let at = at.as_mut_slice();
     'indices: loop {
         visit(at)?;

@@ -198,7 +198,7 @@ impl Scope<'_> {
         Ok(Lines { lines, weights })
     }
 
-    fn treatment<'s>(&'s self, statement: &'s Statement) -> SmallVec<[Along<'s>; 4]> {
+    fn treatment<'s>(&'s self, statement: &'s Statement) -> SmallVec<Along<'s>, 4> {
         let equations = self.equations;
         // The ranges alone cannot tell `on x in 0..x.len`, which masks entry -1, from no block at all.
         let time_loop = equations.time_loop.iter().map(|time_loop| &time_loop.body);

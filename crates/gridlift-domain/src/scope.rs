@@ -152,7 +152,7 @@ impl Scope<'_> {
     }
 
     fn table_entry(&self, access: &Access, counter: &impl Fn(Var) -> i64) -> Result<i64, Fault> {
-        let mut at = SmallVec::<[i64; 4]>::new();
+        let mut at = SmallVec::<i64, 4>::new();
         let mut sign = 1;
         for (position, (axis, &index)) in self.equations[access.field].axes.iter().zip(&access.at).enumerate()
         {

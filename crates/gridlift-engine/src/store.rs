@@ -16,7 +16,7 @@ use crate::{Data, Error};
 /// Where one field is.
 pub(crate) struct Place {
     /// Entry zero of each slot; level `n` of a circular field is in slot `n % slots`.
-    pub slots: SmallVec<[u64; 3]>,
+    pub slots: SmallVec<u64, 3>,
     /// The least and greatest entry of a table.
     pub bounds: OnceCell<RangeInclusive<i64>>,
 }
@@ -32,7 +32,7 @@ fn suits(array: &Array, halo: &Halo) -> bool {
 }
 
 /// A halo as wide as the program's and each array's, so that alternating programs settle on one.
-fn widest(arrays: &[Array], halo: &Halo) -> SmallVec<[usize; 5]> {
+fn widest(arrays: &[Array], halo: &Halo) -> SmallVec<usize, 5> {
     let along = |(axis, &needs): (usize, &usize)| {
         arrays.iter().map(|array| array.layout().halo()[axis]).fold(needs, usize::max)
     };
@@ -179,7 +179,7 @@ impl Store {
                 cell.touch();
             }
             let (id, ghosts) = (FieldId(field), program.ghosts[field].as_deref());
-            let mut slots: SmallVec<_> = if !is_needed(field) {
+            let mut slots: SmallVec<_, _> = if !is_needed(field) {
                 SmallVec::new()
             } else if changes(id) || ghosts.is_some() {
                 // A shared array is never written, and has been copied if it needs ghosts.

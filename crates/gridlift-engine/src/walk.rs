@@ -40,7 +40,7 @@ pub(crate) struct Walk<'a> {
     /// The current range of each axis.
     ranges: Vec<Range<i64>>,
     /// The slot that each of the plan's modulo dimensions names at this step.
-    slots: SmallVec<[usize; 8]>,
+    slots: SmallVec<usize, 8>,
     /// The steps made in this call.
     steps_done: u64,
     /// The argument slots of the routine being submitted.
@@ -190,7 +190,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The ranges that a check is to cover: if it is made only once, those of every pass.
-    fn ranges_for(&self, check: &Check) -> SmallVec<[Range<i64>; 8]> {
+    fn ranges_for(&self, check: &Check) -> SmallVec<Range<i64>, 8> {
         let narrow = |(known, current): (&Range<i64>, _)| {
             if check.once { known.clone() } else { intersection(known, current) }
         };
@@ -222,7 +222,7 @@ impl<'a> Walk<'a> {
         let bounds = routine.loops.iter().map(|(range, axis)| {
             axis.map_or(range.clone(), |axis| intersection(range, &self.ranges[axis.0]))
         });
-        let mut bounds: SmallVec<[[i64; 2]; 4]> = bounds.map(|range| [range.start, range.end]).collect();
+        let mut bounds: SmallVec<[i64; 2], 4> = bounds.map(|range| [range.start, range.end]).collect();
         self.arguments.resize(self.arguments.len().max(routine.slots), 0);
         let entries = routine.points.as_ref().map(|points| self.entries(number, points)).transpose()?;
         if let (Some(points), Some(entries)) = (&routine.points, &entries) {

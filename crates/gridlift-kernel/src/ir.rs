@@ -3,7 +3,7 @@
 //! The innermost loop is the one that back ends turn into lanes. Every operation rounds as IEEE 754
 //! says and no back end may merge or reorder them, so results do not depend on how a box is cut.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The type of a value or of an array's entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -164,8 +164,8 @@ pub enum Op {
 
 impl Op {
     /// The values that it takes, apart from any in its address.
-    pub fn operands(&self) -> SmallVec<[Value; 4]> {
-        let mut found = smallvec![];
+    pub fn operands(&self) -> SmallVec<Value, 4> {
+        let mut found = SmallVec::new();
         self.map_operands(|value| {
             found.push(value);
             value
@@ -175,13 +175,13 @@ impl Op {
 
     /// This operation on other values.
     pub fn map_operands(mut self, mut map: impl FnMut(Value) -> Value) -> Self {
-        let operands: SmallVec<[&mut Value; 4]> = match &mut self {
-            Self::Const(_) | Self::Counter(_) | Self::Argument(_) | Self::Load(_) => smallvec![],
-            Self::Unary(_, a) | Self::Convert(a) | Self::SetArgument(_, a) => smallvec![a],
-            Self::Store(_, a) | Self::AddTo(_, a) | Self::Reduce(_, _, a) => smallvec![a],
-            Self::Binary(_, a, b) => smallvec![a, b],
-            Self::MulAdd { a, b, c, .. } => smallvec![a, b, c],
-            Self::Select { a, b, then, otherwise, .. } => smallvec![a, b, then, otherwise],
+        let operands: SmallVec<&mut Value, 4> = match &mut self {
+            Self::Const(_) | Self::Counter(_) | Self::Argument(_) | Self::Load(_) => SmallVec::new(),
+            Self::Unary(_, a) | Self::Convert(a) | Self::SetArgument(_, a) => [a].into(),
+            Self::Store(_, a) | Self::AddTo(_, a) | Self::Reduce(_, _, a) => [a].into(),
+            Self::Binary(_, a, b) => [a, b].into(),
+            Self::MulAdd { a, b, c, .. } => [a, b, c].into(),
+            Self::Select { a, b, then, otherwise, .. } => [a, b, then, otherwise].into(),
         };
         operands.into_iter().for_each(|operand| *operand = map(*operand));
         self
@@ -221,7 +221,7 @@ pub struct Stream {
     /// The array.
     pub buffer: Buffer,
     /// The elements it moves for each pass of each loop.
-    pub strides: SmallVec<[i64; 4]>,
+    pub strides: SmallVec<i64, 4>,
     /// The part that is not linear in the counters.
     pub dynamic: Option<Value>,
 }

@@ -51,7 +51,7 @@ struct Reducer<'a> {
     /// The formula's other counters.
     free: Vec<Var>,
     /// The result for each setting of those, so that `f / sum(f)` sums once.
-    results: RefCell<FxHashMap<SmallVec<[i64; 2]>, f64>>,
+    results: RefCell<FxHashMap<SmallVec<i64, 2>, f64>>,
 }
 
 /// Evaluates the expressions of one statement, on data that does not change meanwhile.

@@ -31,7 +31,7 @@ struct Line {
     range: [i64; 2],
     stride: isize,
     /// The ghosts whose sources are in the range.
-    ghosts: SmallVec<[Ghost; 16]>,
+    ghosts: SmallVec<Ghost, 16>,
 }
 
 impl Ghosts {
@@ -73,7 +73,7 @@ impl Ghosts {
     }
 
     /// Every index of each of the axes that have ghosts, or with `levels` of all axes.
-    pub(crate) fn everywhere(&self, levels: bool) -> SmallVec<[[i64; 2]; 4]> {
+    pub(crate) fn everywhere(&self, levels: bool) -> SmallVec<[i64; 2], 4> {
         let shape = self.layout.shape();
         shape[if levels { 0 } else { shape.len() - self.axes.len() }..]
             .iter()
@@ -93,7 +93,7 @@ impl Ghosts {
             Line { range, stride: stride as isize, ghosts: ghosts.collect() }
         };
         let axes = bounds.iter().rev().zip(self.layout.strides().iter().rev()).zip(ghosts);
-        let mut lines: SmallVec<[Line; 4]> = axes.map(line).collect();
+        let mut lines: SmallVec<Line, 4> = axes.map(line).collect();
         lines.reverse();
         // SAFETY: the caller vouches for the box, and `new` checked the ghosts.
         unsafe {

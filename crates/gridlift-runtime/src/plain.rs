@@ -30,7 +30,7 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
         2 if rank > 2 => even_width(task.bounds[depth], width),
         _ => i64::MAX,
     };
-    let widths: SmallVec<[i64; 4]> = (0..rank).map(block_width).collect();
+    let widths: SmallVec<i64, 4> = (0..rank).map(block_width).collect();
 
     // Cut the outermost loop that has enough passes for everyone, or else the one with the most.
     let workers = threads.min((task.cost() / SMALLEST_SHARE) as usize).max(1) as i64;
@@ -62,7 +62,7 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
         bounds
     };
 
-    let taken: SmallVec<[Padded<AtomicI64>; 4]> = (0..workers).map(|_| Padded::default()).collect();
+    let taken: SmallVec<Padded<AtomicI64>, 4> = (0..workers).map(|_| Padded::default()).collect();
     crew.run(workers as usize, &|worker, scratch| {
         let _mode = FlushDenormals::new();
         // A thread starts on its own share, which is then in its cache from one step to the next.

@@ -9,7 +9,7 @@ use crate::memory::Memory;
 use crate::{Entries, Ghosts};
 
 /// The start and end of each loop.
-pub(crate) type Bounds = SmallVec<[[i64; 2]; 4]>;
+pub(crate) type Bounds = SmallVec<[i64; 2], 4>;
 
 /// Rows of rolling buffers start at multiples of this, like those of fields.
 const ROW_ALIGNMENT: i64 = 16;
@@ -85,7 +85,7 @@ impl Rolling {
 
 pub(crate) struct Task<'w> {
     pub work: &'w Work,
-    pub arguments: SmallVec<[u64; 24]>,
+    pub arguments: SmallVec<u64, 24>,
     /// With `entries`, the ranges of their owners along the tiled axes.
     pub bounds: Bounds,
     pub entries: Option<Arc<Entries>>,
@@ -166,11 +166,11 @@ impl Task<'_> {
     unsafe fn run_in_blocks(&self, rolling: &Rolling, bounds: &[[i64; 2]], scratch: &mut Memory) {
         let mut arguments = self.arguments.clone();
         let rank = bounds.len();
-        let mut widths: SmallVec<[i64; 4]> =
+        let mut widths: SmallVec<i64, 4> =
             bounds.iter().zip(&rolling.block).map(|(&range, &longest)| even_width(range, longest)).collect();
         widths[0] = bounds[0][1] - bounds[0][0];
         for_each_block(bounds, &widths, &mut |column| {
-            let mut block = Bounds::from_slice(column);
+            let mut block = Bounds::from(column);
             for start in (column[0][0]..column[0][1]).step_by(rolling.block[0] as usize) {
                 block[0] = [start, column[0][1].min(start + rolling.block[0])];
                 let slides = start > column[0][0] && rank > 1;

@@ -130,7 +130,7 @@ impl Board {
                 is_new(self.state.0.load(SeqCst))
                     || looks.is_multiple_of(64) && idle_since.elapsed() > PATIENCE
             });
-            match self.state.0.fetch_update(SeqCst, SeqCst, |state| is_new(state).then_some(state + 1)) {
+            match self.state.0.try_update(SeqCst, SeqCst, |state| is_new(state).then_some(state + 1)) {
                 Ok(state) => {
                     last_job = state / NEXT_JOB;
                     // SAFETY: we joined while the job was open, and `Close` keeps it alive until we leave.

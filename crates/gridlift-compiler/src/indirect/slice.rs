@@ -1,7 +1,7 @@
 //! Finds the part of a kernel that some values need, and copies it into another kernel.
 
 use gridlift_kernel::{Address, Binary, Builder, Kernel, Op, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Where a kernel adds, and what.
 pub(super) fn additions(kernel: &Kernel) -> impl Iterator<Item = (Address, Value)> + '_ {
@@ -12,7 +12,7 @@ pub(super) fn additions(kernel: &Kernel) -> impl Iterator<Item = (Address, Value
 }
 
 /// The values that `op` takes, its address's included.
-pub(super) fn inputs(kernel: &Kernel, op: Op) -> SmallVec<[Value; 4]> {
+pub(super) fn inputs(kernel: &Kernel, op: Op) -> SmallVec<Value, 4> {
     let mut inputs = op.operands();
     inputs.extend(op.address().and_then(|address| kernel.streams[address.stream].dynamic));
     inputs
@@ -98,7 +98,7 @@ impl<'a> Replay<'a> {
         stream.dynamic = stream.dynamic.map(|dynamic| self.value(dynamic));
         if let Some(counter) = self.counter.filter(|_| stream.strides[0] != 0) {
             stream.dynamic = Some(advance(builder, stream.dynamic, counter, stream.strides[0]));
-            stream.strides = smallvec![0];
+            stream.strides = [0].into();
         }
         builder.address(stream, address.offset)
     }

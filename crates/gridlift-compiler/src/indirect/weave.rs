@@ -5,7 +5,7 @@
 
 use gridlift_kernel::{Address, Binary, Buffer, Builder, Kernel, Loop, Op, Stream, Type, Value};
 use indexmap::IndexMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Probe;
 use super::slice::{Replay, additions, cone, fixed_by_tables, inputs};
@@ -79,7 +79,7 @@ pub struct Pattern {
     /// The loop whose corners are in the record.
     pub host: usize,
     /// The guests.
-    pub seats: SmallVec<[Seat; 6]>,
+    pub seats: SmallVec<Seat, 6>,
 }
 
 /// The kernel that runs `pattern` for each of the `I32` records in the buffer in `slot`.
@@ -96,7 +96,7 @@ pub fn weave(loops: &[Indirect<'_>], pattern: &Pattern, slot: usize) -> Kernel {
     let mut builder = Builder::new(vec![Loop::Independent]);
     let load = |builder: &mut Builder, column: usize| {
         let buffer = Buffer { argument: slot, element: Type::I32 };
-        let records = Stream { buffer, strides: smallvec![width as i64], dynamic: None };
+        let records = Stream { buffer, strides: [width as i64].into(), dynamic: None };
         let address = builder.address(records, column as i64);
         builder.push(Op::Load(address), Type::I64)
     };

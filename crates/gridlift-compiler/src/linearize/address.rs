@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use gridlift_kernel::{Address, Binary, Buffer, Compare, Op, Stream, Type, Value};
 use gridlift_lang::ir::{Access, IndexId, IndexOp, Rule, Term};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::values::Body;
 use super::{Frame, Routine};
@@ -15,7 +15,7 @@ use crate::cluster::{Assignment, Write, whole};
 
 /// `Σ strides[i] * counter[i] + constant + dynamic`.
 struct Flat {
-    strides: SmallVec<[i64; 4]>,
+    strides: SmallVec<i64, 4>,
     constant: i64,
     dynamic: Option<Value>,
 }
@@ -46,7 +46,7 @@ impl Body<'_> {
     }
 
     fn column(&mut self, argument: usize, element: Type, ty: Type) -> Value {
-        let stream = Stream { buffer: Buffer { argument, element }, strides: smallvec![1], dynamic: None };
+        let stream = Stream { buffer: Buffer { argument, element }, strides: [1].into(), dynamic: None };
         let address = self.builder.address(stream, 0);
         self.builder.push(Op::Load(address), ty)
     }
@@ -62,7 +62,7 @@ impl Body<'_> {
         let storage = &symbols.storage[access.field.0];
         let (argument, element, strides) = frame.buffer(access);
         let loops = if self.points.is_some() { 1 } else { self.dims.len() };
-        let mut flat = Flat { strides: smallvec![0; loops], constant: 0, dynamic: None };
+        let mut flat = Flat { strides: smallvec::from_elem(0, loops), constant: 0, dynamic: None };
         let mut sign = None;
         for (position, (&index, stride)) in access.at.iter().zip(strides).enumerate() {
             let (extent, stride) = (&storage.extents[position], stride as i64);

@@ -3,7 +3,7 @@
 use gridlift_kernel::{self as kernel, Builder, Compare, Kernel, Op, Type, Value};
 use gridlift_lang::ir::{Binary, Expr, ExprId, Exprs, Reduction, Unary};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Frame, Points, Routine};
 use crate::cluster::{Assignment, Cluster, Dim, Symbols, Write};
@@ -170,20 +170,20 @@ impl<'a> Body<'a> {
     }
 
     /// The nodes that the operation for `id` takes, looking through those that merge into it.
-    fn inputs(&self, exprs: &Exprs, id: ExprId) -> SmallVec<[ExprId; 4]> {
+    fn inputs(&self, exprs: &Exprs, id: ExprId) -> SmallVec<ExprId, 4> {
         match exprs[id] {
             Expr::Binary(Binary::Add | Binary::Sub, c, product)
                 if let Some([a, b]) = self.factors(exprs, product) =>
             {
-                smallvec![c, a, b]
+                [c, a, b].into()
             }
             Expr::Binary(Binary::Add | Binary::Sub, product, c)
                 if let Some([a, b]) = self.factors(exprs, product) =>
             {
-                smallvec![c, a, b]
+                [c, a, b].into()
             }
             Expr::Select(test, then, otherwise) if let Some((a, _, b)) = self.comparison(exprs, test) => {
-                smallvec![a, b, then, otherwise]
+                [a, b, then, otherwise].into()
             }
             ref node => node.operands().into_iter().collect(),
         }
@@ -197,7 +197,7 @@ impl<'a> Body<'a> {
             self.precision
         };
         let inputs = self.inputs(exprs, id);
-        let inputs: SmallVec<[Value; 4]> =
+        let inputs: SmallVec<Value, 4> =
             inputs.iter().map(|input| self.builder.convert(self.values[input], ty)).collect();
         let builder = &mut self.builder;
         match (&exprs[id], &inputs[..]) {

@@ -6,7 +6,7 @@
 use gridlift_lang::ir::{Binary, Expr, ExprId, Exprs, Real, Unary};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::cluster::{Cluster, Clusters, Symbols};
 
@@ -51,19 +51,19 @@ fn factorize_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
 }
 
 /// The operands on which the node's value depends continuously.
-fn smooth_operands(node: &Expr) -> SmallVec<[ExprId; 3]> {
+fn smooth_operands(node: &Expr) -> SmallVec<ExprId, 3> {
     use Binary::{Equal, Less, LessEqual, NotEqual, Rem};
     match *node {
         Expr::Unary(Unary::Floor | Unary::Sign, _)
-        | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => smallvec![],
-        Expr::Select(_, then, otherwise) => smallvec![then, otherwise],
-        Expr::Binary(Binary::Pow, base, _) => smallvec![base],
+        | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => SmallVec::new(),
+        Expr::Select(_, then, otherwise) => [then, otherwise].into(),
+        Expr::Binary(Binary::Pow, base, _) => [base].into(),
         _ => node.operands(),
     }
 }
 
 /// Values that are the same at every point, with their powers, sorted.
-type Scale = SmallVec<[(ExprId, i32); 2]>;
+type Scale = SmallVec<(ExprId, i32), 2>;
 
 /// `number * scale`.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ struct Weight {
 }
 
 impl Weight {
-    const ONE: Self = Self { number: 1.0, scale: SmallVec::new_const() };
+    const ONE: Self = Self { number: 1.0, scale: SmallVec::new() };
 
     /// Multiplies by `other` to the power of 1 or -1.
     fn times(&mut self, other: &Self, power: i32) {
@@ -104,7 +104,7 @@ impl Weight {
             Expr::Binary(Binary::Pow, a, b) if depth > 0 && exprs.as_constant(b) == Some(2.0) => {
                 product(part(a), part(a), 1)
             }
-            _ => Self { number: 1.0, scale: smallvec![(id, 1)] },
+            _ => Self { number: 1.0, scale: [(id, 1)].into() },
         }
     }
 

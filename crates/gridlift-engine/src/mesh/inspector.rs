@@ -6,7 +6,6 @@ use gridlift_compiler::{Indirect, Probe, Routine, weave};
 use gridlift_jit::{Cache, Functions, Vectors};
 use gridlift_kernel::{Entry, Kernel, Type};
 use gridlift_runtime::{Array, Colouring};
-use smallvec::smallvec;
 
 use super::pairing::{Set, pair};
 use super::{Bounds, Call, Itinerary, loops};
@@ -92,7 +91,7 @@ impl<'a> Inspector<'a> {
             self.arguments.push(array.origin() as u64);
             records.push(array);
         }
-        let call = |(kernel, it): (usize, Range<i64>)| Call { kernel, bounds: smallvec![[it.start, it.end]] };
+        let call = |(kernel, it): (usize, Range<i64>)| Call { kernel, bounds: [[it.start, it.end]].into() };
         let blocks = blocks.into_iter().map(|block| block.into_iter().map(call).collect()).collect();
         let kernels: Vec<_> = kernels.iter().collect();
         let colouring = self.colour(&kernels, &[1], blocks)?;

@@ -11,13 +11,13 @@ use gridlift_jit::Functions;
 use gridlift_kernel::{Kernel, Loop};
 use gridlift_runtime::{Array, Batch, Colouring, Stamp};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use self::inspector::{FEWEST_PASSES, Inspector, passes};
 use crate::program::Program;
 use crate::{Arguments, Error};
 
-type Bounds = SmallVec<[[i64; 2]; 4]>;
+type Bounds = SmallVec<[i64; 2], 4>;
 
 /// One call of one of an itinerary's kernels.
 struct Call {
@@ -36,12 +36,12 @@ struct Itinerary {
 
 /// For each routine of a program: the tables that it last had, and what came of inspecting them.
 #[derive(Default)]
-pub(crate) struct Inspections(FxHashMap<usize, (SmallVec<[Stamp; 4]>, Option<Itinerary>)>);
+pub(crate) struct Inspections(FxHashMap<usize, (SmallVec<Stamp, 4>, Option<Itinerary>)>);
 
 /// The kernel and the whole box of each of a routine's loop nests.
 fn loops(routine: &Routine) -> impl Iterator<Item = (&Kernel, Bounds)> {
     let own = routine.loops.iter().map(|(range, _)| [range.start, range.end]).collect();
-    let guests = routine.guests.iter().map(|(kernel, range)| (kernel, smallvec![[range.start, range.end]]));
+    let guests = routine.guests.iter().map(|(kernel, range)| (kernel, [[range.start, range.end]].into()));
     [(&routine.kernel, own)].into_iter().chain(guests)
 }
 
@@ -91,7 +91,7 @@ impl Inspections {
         }
         let Some(Itinerary { colouring, code, records }) = &self.0[&number].1 else { return Ok(false) };
 
-        let mut arguments: SmallVec<[u64; 32]> = arguments.into();
+        let mut arguments: SmallVec<u64, 32> = arguments.into();
         arguments.extend([0].into_iter().chain(records.iter().map(|array| array.origin() as u64)));
         // Only a routine with no guests can be narrowed.
         let narrowed = if code.is_none() { bounds } else { &[] };

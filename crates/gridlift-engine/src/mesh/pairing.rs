@@ -147,7 +147,7 @@ impl Lobby {
 #[derive(Default)]
 struct Seating {
     /// Each arrangement of seats, and how many passes have it.
-    patterns: Vec<(SmallVec<[Seat; 6]>, usize)>,
+    patterns: Vec<(SmallVec<Seat, 6>, usize)>,
     pattern_of: Vec<u32>,
     /// The pass in each seat of each host.
     guests: Vec<u32>,
@@ -171,7 +171,7 @@ impl Seating {
             seats.clear();
             seats.extend(seated.iter().map(|&(seat, _)| seat));
             let pattern = known.get(&seats).copied().unwrap_or_else(|| {
-                seating.patterns.push((SmallVec::from_slice(&seats), 0));
+                seating.patterns.push((SmallVec::from(&seats[..]), 0));
                 *known.entry(seats.clone()).or_insert(seating.patterns.len() as u32 - 1)
             });
             seating.patterns[pattern as usize].1 += 1;

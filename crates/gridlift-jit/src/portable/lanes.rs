@@ -5,11 +5,11 @@
 
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, types};
 use gridlift_kernel::{Address, Stream, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Emitter;
 
-pub(super) type Lanes = SmallVec<[ir::Value; 4]>;
+pub(super) type Lanes = SmallVec<ir::Value, 4>;
 
 pub(super) fn scalar_type(ty: Type) -> ir::Type {
     match ty {
@@ -169,6 +169,6 @@ impl Emitter<'_> {
             }
             self.builder.ins().store(flags(), stored, base, displacement);
         }
-        smallvec![]
+        SmallVec::new()
     }
 }

@@ -4,7 +4,6 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 use gridlift_kernel::{Binary, Compare, Op, Reduction, Type, Unary, Value};
-use smallvec::smallvec;
 
 use super::Emitter;
 use super::lanes::{Lanes, flags, scalar_type, vector_type};
@@ -26,7 +25,7 @@ impl Emitter<'_> {
     pub(super) fn operation(&mut self, value: Value, op: Op) -> Lanes {
         let ty = self.type_of(value);
         match op {
-            Op::Const(bits) => smallvec![self.constant(ty, bits)],
+            Op::Const(bits) => [self.constant(ty, bits)].into(),
             Op::Argument(slot) => {
                 let scalar = self.builder.ins().load(
                     scalar_type(ty),
@@ -34,12 +33,12 @@ impl Emitter<'_> {
                     self.arguments,
                     8 * slot as i32,
                 );
-                smallvec![self.spread(ty, scalar)]
+                [self.spread(ty, scalar)].into()
             }
             Op::SetArgument(slot, stored) => {
                 let scalar = self.lane(stored, 0);
                 self.builder.ins().store(MemFlagsData::trusted(), scalar, self.arguments, 8 * slot as i32);
-                smallvec![]
+                Default::default()
             }
             Op::Counter(depth) => {
                 self.pack(ty, |this, lane| this.builder.ins().iadd_imm_s(this.counters[depth], lane as i64))
@@ -255,7 +254,7 @@ impl Emitter<'_> {
             };
             self.builder.def_var(total, combined);
         }
-        smallvec![]
+        Default::default()
     }
 
     /// The lesser or greater, passing NaN on. On x86, `fmin` and `fmax` take eight instructions in a chain.

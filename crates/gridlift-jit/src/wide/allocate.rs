@@ -32,7 +32,7 @@ pub(super) enum Step {
     Run {
         node: Node,
         to: Register,
-        operands: SmallVec<[Operand; 4]>,
+        operands: SmallVec<Operand, 4>,
     },
 }
 
@@ -46,7 +46,7 @@ pub(super) struct Allocation {
 impl Allocation {
     /// The allocation with the least traffic, over a few shares of registers for uniform values.
     pub(super) fn best(graph: &Graph, unit: Unit) -> Option<Self> {
-        let mut uses = vec![SmallVec::<[u32; 2]>::new(); graph.nodes.len()];
+        let mut uses = vec![SmallVec::<u32, 2>::new(); graph.nodes.len()];
         for (position, node) in graph.nodes.iter().enumerate().rev() {
             node.operands().iter().for_each(|operand| uses[operand.index()].push(position as u32));
         }
@@ -85,7 +85,7 @@ struct Allocator<'a> {
     graph: &'a Graph,
     unit: Unit,
     /// The positions still to use each value, last first.
-    uses: Vec<SmallVec<[u32; 2]>>,
+    uses: Vec<SmallVec<u32, 2>>,
     registers: Vec<Option<Register>>,
     places: Vec<Option<Place>>,
     /// What each register that is neither pinned nor a total holds.
@@ -99,7 +99,7 @@ impl<'a> Allocator<'a> {
     fn new(
         graph: &'a Graph,
         unit: Unit,
-        uses: Vec<SmallVec<[u32; 2]>>,
+        uses: Vec<SmallVec<u32, 2>>,
         pinned: &[usize],
         totals: usize,
     ) -> Self {
@@ -162,9 +162,9 @@ impl<'a> Allocator<'a> {
                 Operand::Register(to)
             }
         };
-        let mut operands: SmallVec<[Operand; 4]> = inputs.iter().enumerate().map(&mut operand).collect();
+        let mut operands: SmallVec<Operand, 4> = inputs.iter().enumerate().map(&mut operand).collect();
 
-        let dying: SmallVec<[Register; 4]> =
+        let dying: SmallVec<Register, 4> =
             inputs.iter().filter_map(|&input| self.release_if_dead(input)).collect();
         let to = match (node, dying.last()) {
             (Node::Compute(Op::Store(..)), _) => 0,

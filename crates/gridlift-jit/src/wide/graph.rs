@@ -35,10 +35,10 @@ pub(super) enum Node {
 }
 
 impl Node {
-    pub(super) fn operands(&self) -> smallvec::SmallVec<[Value; 4]> {
+    pub(super) fn operands(&self) -> smallvec::SmallVec<Value, 4> {
         match *self {
-            Self::Fetch(_) | Self::Keep(_) => smallvec::smallvec![],
-            Self::Shift { low, high, .. } => smallvec::smallvec![high, low],
+            Self::Fetch(_) | Self::Keep(_) => Default::default(),
+            Self::Shift { low, high, .. } => [high, low].into(),
             Self::Compute(op) => op.operands(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::FormId;
 use crate::diagnostic::{Diagnostic, Result, Span};
@@ -26,12 +26,12 @@ impl fmt::Display for Shape {
 pub struct Value {
     pub shape: Shape,
     /// A vector has one for each grid axis; a tensor has a row like that for each.
-    pub parts: SmallVec<[FormId; 3]>,
+    pub parts: SmallVec<FormId, 3>,
 }
 
 impl From<FormId> for Value {
     fn from(form: FormId) -> Self {
-        Self { shape: Shape::Scalar, parts: smallvec![form] }
+        Self { shape: Shape::Scalar, parts: [form].into() }
     }
 }
 

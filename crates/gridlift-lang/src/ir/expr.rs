@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{AxisId, FieldId, Index, IndexId, Var};
 
@@ -34,7 +34,7 @@ pub struct Access {
     /// The time level, if it has levels: `t + constant` if circular, and never varying with a free axis.
     pub level: Option<IndexId>,
     /// The index along each of the field's axes.
-    pub at: SmallVec<[IndexId; 4]>,
+    pub at: SmallVec<IndexId, 4>,
 }
 
 impl Access {
@@ -207,16 +207,16 @@ pub enum Expr {
     /// The second if the first is not zero, else the third.
     Select(ExprId, ExprId, ExprId),
     /// Combines the expression over the current ranges of the counters' axes.
-    Reduce(Reduction, SmallVec<[Var; 4]>, ExprId),
+    Reduce(Reduction, SmallVec<Var, 4>, ExprId),
 }
 
 impl Expr {
     /// The nodes directly below this one.
-    pub fn operands(&self) -> SmallVec<[ExprId; 3]> {
+    pub fn operands(&self) -> SmallVec<ExprId, 3> {
         match *self {
-            Self::Unary(_, a) | Self::Reduce(_, _, a) => smallvec![a],
-            Self::Binary(_, a, b) => smallvec![a, b],
-            Self::Select(a, b, c) => smallvec![a, b, c],
+            Self::Unary(_, a) | Self::Reduce(_, _, a) => [a].into(),
+            Self::Binary(_, a, b) => [a, b].into(),
+            Self::Select(a, b, c) => [a, b, c].into(),
             _ => SmallVec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! Integer expressions, kept as a constant plus a sum of scaled terms.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Access, AxisId, Exprs, FieldId};
 
@@ -83,7 +83,7 @@ pub enum Term {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Index {
     /// The terms and their factors.
-    pub terms: SmallVec<[(Term, i64); 1]>,
+    pub terms: SmallVec<(Term, i64), 1>,
     /// The rest.
     pub constant: i64,
 }
@@ -120,7 +120,7 @@ impl Exprs {
 
     /// An index of one term. Use [`Self::index_op`] for a [`Term::Op`], which folds constants.
     pub fn term(&mut self, term: Term) -> IndexId {
-        self.intern_index(Index { terms: smallvec![(term, 1)], constant: 0 })
+        self.intern_index(Index { terms: [(term, 1)].into(), constant: 0 })
     }
 
     /// `index + distance`.

@@ -11,7 +11,7 @@ use crate::limits;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     /// What each declared axis's name stands for.
-    pub at: SmallVec<[IndexId; 4]>,
+    pub at: SmallVec<IndexId, 4>,
     /// What `t` stands for.
     pub step: IndexId,
     /// The axes along which the position is half a cell above the index.

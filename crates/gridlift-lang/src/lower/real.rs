@@ -132,7 +132,7 @@ impl Lowering<'_> {
         let chosen = named.map_or(AxisSet::ALL, |named| named | (AxisSet::ALL - place.anchored));
         inside.half = place.half.replaced(chosen, facts.sites.staggered);
         inside.anchored = AxisSet::ALL;
-        let mut vars = SmallVec::<[Var; 4]>::new();
+        let mut vars = SmallVec::<Var, 4>::new();
         for axis in (named.unwrap_or(facts.axes) - self.swept).iter() {
             vars.push(Var { axis, depth: inside.depth });
             inside.at[axis.0] = self.exprs.term(Term::Var(Var { axis, depth: inside.depth }));
