@@ -4,5 +4,6 @@
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/rust.md")]
 #[doc = include_str!("../docs/gradients.md")]
+#[doc = include_str!("../docs/clusters.md")]
 #[doc = include_str!("../docs/transformations.md")]
 struct Manual;

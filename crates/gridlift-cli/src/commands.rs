@@ -25,7 +25,8 @@ Examples:
   gridlift run heat.stencil --dt 0.1 --steps 0..500 --in u=start.npy --out u=end.npy
   gridlift run heat.stencil --shape 200,300 --spacing 0.5 --dt 0.05 --steps 0..500 --out u=end.vti
   gridlift run wave.stencil --in vp=vp.npy --in src=wavelet.npy --coords src=where.npy \\
-      --spacing 10 --dt 0.001 --steps 0..2000 --stream u=wavefield.npy")]
+      --spacing 10 --dt 0.001 --steps 0..2000 --stream u=wavefield.npy
+  mpirun -n 4 gridlift run heat.stencil --dt 0.1 --steps 0..500 --in u=start.npy --out u=end.npy")]
     Run(Options),
     /// Runs a program and its adjoint, for the exact gradient of a result.
     #[command(after_help = "\
@@ -50,6 +51,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   gridlift explain wave.stencil --shape 512
+  gridlift explain wave.stencil --shape 512 --ranks 8
   gridlift explain wave.stencil --stage equations
   gridlift explain wave.stencil --of rec --wrt vp")]
     Explain {
@@ -104,6 +106,17 @@ Examples:
         /// The shell.
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// Whether it takes no notice of other processes that a launcher has started.
+    pub fn works_alone(&self) -> bool {
+        match self {
+            Self::Run(options) | Self::Gradient { options, .. } => options.ranks == [1],
+            Self::Seismic(command) => command.works_alone(),
+            _ => true,
+        }
+    }
 }
 
 fn stages() -> PossibleValuesParser {

@@ -30,5 +30,10 @@ pub fn explain<T: Real>(options: &Options, stage: &str) -> Result<String> {
     };
     let (grid, inputs) =
         (options.grid(operator.equations().rank()), Inputs::open(&operator, options, &scalars)?);
-    Ok(operator.explain(&grid, &inputs.extents(), stage)?)
+    let mut text = operator.explain(&grid, &inputs.extents(), stage)?;
+    if !matches!(options.ranks[..], [] | [1]) {
+        let exchanges = operator.explain_exchanges(&grid, &inputs.extents(), &options.ranks)?;
+        text.extend((stage == Stage::Summary).then_some(exchanges));
+    }
+    Ok(text)
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use gridlift::ir::{FieldKind, Time};
 use gridlift::{
-    Args, Derivative, Field, Function, Program, Real, SparseTimeFunction, Stage, Strategy, TimeFunction,
+    Args, Communicator, Derivative, Field, Function, Program, Real, Sizes, SparseTimeFunction, Stage,
+    Strategy, TimeFunction,
 };
 use gridlift_files::Outputs;
 use gridlift_files::npy::Npy;
@@ -45,9 +46,9 @@ pub struct Explained {
     pub wrt: Vec<String>,
 }
 
-pub fn gradient<T: Real>(options: &Options, arguments: &Arguments) -> Result<()> {
+pub fn gradient<T: Real>(options: &Options, arguments: &Arguments, ranks: &Communicator) -> Result<()> {
     let Arguments { of, wrt, adjoint, memory, spill } = arguments;
-    let job = Job::<T>::new(options)?;
+    let job = Job::<T>::new(options, ranks)?;
     if let Some(name) = of
         && job.operator.equations()[job.operator.field(name)?].kind != FieldKind::Scalar
     {
@@ -65,11 +66,13 @@ pub fn gradient<T: Real>(options: &Options, arguments: &Arguments) -> Result<()>
     wrt.iter().try_for_each(|output| job.check_result(output, Moment::Start))?;
     job.check_paths(wrt)?;
 
-    let mut seeds =
-        adjoint.iter().map(|it| Ok((it.name.as_str(), seed(&job, it)?))).collect::<Result<Vec<_>>>()?;
+    let (sizes, mut fields) = job.load(|sizes, ranks| gradient.blocks(sizes, ranks))?;
+    let mut seeds = adjoint
+        .iter()
+        .map(|it| Ok((it.name.as_str(), seed(&job, &sizes, it)?)))
+        .collect::<Result<Vec<_>>>()?;
     let seeds = seeds.iter_mut().fold(Args::new(), |args, (name, seed)| args.bind(name, seed));
-    let mut fields = job.load()?;
-    let tape = gradient.forward(&job.grid, job.steps.clone(), job.args(&mut fields))?;
+    let tape = gradient.forward(&sizes.grid(), job.steps.clone(), job.args(&mut fields))?;
     let mut derivatives = tape.backward(job.args(&mut fields), seeds)?;
 
     let mut outputs = Outputs::default();
@@ -80,7 +83,7 @@ pub fn gradient<T: Real>(options: &Options, arguments: &Arguments) -> Result<()>
         }
         wrt.iter()
             .filter(|it| it.name == *name)
-            .try_for_each(|output| job.save(&field, output, &mut outputs))?;
+            .try_for_each(|output| job.save(&sizes, &field, output, &mut outputs))?;
     }
     let report = derivatives.report;
     let (strategy, states, block) = match report.strategy {
@@ -98,7 +101,7 @@ pub fn gradient<T: Real>(options: &Options, arguments: &Arguments) -> Result<()>
         "stored_bytes": report.stored_bytes,
         "recomputed_steps": report.recomputed_steps,
     });
-    job.finish(&fields, outputs, report.total, json)
+    job.finish((&sizes, &fields), outputs, report.total, json)
 }
 
 /// `--in u=` does not set a level that `--in u@LEVEL=` sets, so its gradient leaves that level out.
@@ -115,12 +118,19 @@ fn leave_out_given_levels<T: Real>(
 }
 
 /// The adjoint in a file, as the kind of field that its result takes.
-fn seed<T: Real>(job: &Job<'_, T>, given: &Named<PathBuf>) -> Result<Field<T>> {
+fn seed<T: Real>(job: &Job<'_, T>, sizes: &Sizes<'_, T>, given: &Named<PathBuf>) -> Result<Field<T>> {
     let (name, path) = (&given.name, given.value.display());
-    let (field, values) =
-        (&job.operator.equations()[job.operator.field(name)?], Npy::open(&given.value)?.read()?);
-    let wrong = |what: &str| {
-        format!("the adjoint of `{name}` must be {what}, but `{path}` has shape {:?}", values.shape())
+    let (field, mut file) = (&job.operator.equations()[job.operator.field(name)?], Npy::open(&given.value)?);
+    let (shape, part) = (file.shape.clone(), sizes.part(name)?);
+    let wrong =
+        |what: &str| format!("the adjoint of `{name}` must be {what}, but `{path}` has shape {shape:?}");
+    let values = match shape.strip_suffix(&part.whole[..]) {
+        Some(levels) => {
+            file.read_part(&levels.iter().map(|&len| 0..len).chain(part.ranges).collect::<Vec<_>>())?
+        }
+        // The gradient has its own message, but could take a smaller array for this rank's part.
+        None if job.ranks.size() == 1 => file.read()?,
+        None => return Err(wrong(&format!("of shape {:?}, after any levels", part.whole)).into()),
     };
     Ok(match (field.kind, field.time) {
         _ if given.level.is_some() => {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gridlift::ir::{FieldKind, Time};
-use gridlift::ndarray::{Ix2, aview_mut1};
-use gridlift::{Extent, Field, Index, Operator, Real, Sizes};
+use gridlift::ndarray::{ArrayViewMutD, Ix2, aview_mut1};
+use gridlift::{Extent, Field, Index, Operator, Part, Real, Sizes};
 use gridlift_files::npy::Npy;
 
-use crate::Result;
 use crate::options::{Named, Options};
 use crate::streams::Streamed;
+use crate::{Result, ranks};
 
 enum Source {
     Number(f64),
@@ -97,7 +97,8 @@ impl<'a, T: Real> Inputs<'a, T> {
         for (name, level, source) in self.data {
             let rows = if let Source::File(file) = &source { file.shape.first().copied() } else { None };
             let mut field = fields.remove(name).map_or_else(|| sizes.zeros(name, rows), Ok)?;
-            fill(&mut field, level, source).map_err(|error| format!("`{name}`: {error}"))?;
+            fill(&mut field, level, source, &sizes.part(name)?)
+                .map_err(|error| format!("`{name}`: {error}"))?;
             fields.insert(name, field);
         }
         for streamed in self.streamed {
@@ -126,24 +127,24 @@ impl<'a, T: Real> Inputs<'a, T> {
     }
 }
 
-fn fill<T: Real>(field: &mut Field<T>, level: Option<i64>, source: Source) -> Result<()> {
+fn fill<T: Real>(field: &mut Field<T>, level: Option<i64>, source: Source, part: &Part) -> Result<()> {
+    let read = |file: Box<Npy>, array: ArrayViewMutD<'_, T>| {
+        let (shape, corner) = ranks::place(part, array.shape());
+        file.read_part_into(array, &shape, &corner, T::nearest)
+    };
     match (field, level, source) {
         (Field::TimeFunction(function), Some(level), Source::Number(value)) => {
             function.level_mut(level)?.fill(T::nearest(value))
         }
         (Field::TimeFunction(function), Some(level), Source::File(file)) => {
-            file.read_into(function.level_mut(level)?, T::nearest)?
+            read(file, function.level_mut(level)?)?
         }
         (field, _, Source::Number(value)) => field.fill(value)?,
         (Field::Scalar(value), _, Source::File(file)) => {
             file.read_into(aview_mut1(std::slice::from_mut(value)).into_dyn(), |it| it)?
         }
-        (Field::Function(function), _, Source::File(file)) => {
-            file.read_into(function.view_mut(), T::nearest)?
-        }
-        (Field::TimeFunction(function), _, Source::File(file)) => {
-            file.read_into(function.view_mut(), T::nearest)?
-        }
+        (Field::Function(function), _, Source::File(file)) => read(file, function.view_mut())?,
+        (Field::TimeFunction(function), _, Source::File(file)) => read(file, function.view_mut())?,
         (Field::Sparse(points), _, Source::File(file)) => {
             file.read_into(points.view_mut().into_dyn(), T::nearest)?
         }

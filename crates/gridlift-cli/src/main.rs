@@ -9,6 +9,7 @@ mod info;
 mod inputs;
 mod options;
 mod plot;
+mod ranks;
 mod results;
 mod run;
 mod seismic;
@@ -19,7 +20,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use gridlift::ErrorKind;
+use gridlift::{Communicator, ErrorKind};
 
 use crate::commands::Command;
 use crate::options::Precision;
@@ -28,10 +29,32 @@ use crate::options::Precision;
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
-    let Err(error) = execute(&Command::parse()) else { return ExitCode::SUCCESS };
-    let error = error.downcast().map_or_else(|other| other, |error| with_options_for_help(*error).into());
+    let command = Command::try_parse();
+    let ranks = if command.as_ref().is_ok_and(Command::works_alone) {
+        Ok(Communicator::alone())
+    } else {
+        ranks::join()
+    };
+    // Rank 0 speaks for all, before any of them can exit.
+    let message = match (command, &ranks) {
+        (Err(usage), _) => {
+            if !ranks.as_ref().is_ok_and(|ranks| ranks.rank() > 0) {
+                let _ = usage.print();
+            }
+            return ExitCode::from(usage.exit_code() as u8);
+        }
+        (Ok(_), Err(error)) => Some(error.to_string()),
+        (Ok(command), Ok(ranks)) => {
+            let Err(error) = execute(&command, ranks).and_then(|()| Ok(ranks.barrier()?)) else {
+                return ExitCode::SUCCESS;
+            };
+            let error =
+                error.downcast().map_or_else(|other| other, |error| with_options_for_help(*error).into());
+            ranks::fail(ranks, &error.to_string())
+        }
+    };
     // With nowhere to write the message, the exit status still tells.
-    let _ = writeln!(std::io::stderr(), "error: {}", error.to_string().trim_start_matches("error: "));
+    message.into_iter().for_each(|message| drop(writeln!(std::io::stderr(), "error: {message}")));
     ExitCode::FAILURE
 }
 
@@ -45,12 +68,15 @@ macro_rules! in_precision {
     };
 }
 
-fn execute(command: &Command) -> Result<()> {
+fn execute(command: &Command, ranks: &Communicator) -> Result<()> {
+    ranks::check_same_command(ranks)?;
     gridlift_files::discard_drafts_on_signals()?;
     match command {
-        Command::Run(options) => in_precision!(run::run(options)),
+        Command::Run(options) => in_precision!(run::run(options, ranks)),
         Command::Check(options) => print(&in_precision!(explain::check(options))?),
-        Command::Gradient { options, arguments } => in_precision!(gradient::gradient(options, arguments)),
+        Command::Gradient { options, arguments } => {
+            in_precision!(gradient::gradient(options, arguments, ranks))
+        }
         Command::Explain { options, stage, derivative } if derivative.wrt.is_empty() => {
             print(&in_precision!(explain::explain(options, stage.as_deref().unwrap_or("summary")))?)
         }
@@ -60,7 +86,7 @@ fn execute(command: &Command) -> Result<()> {
         Command::Info(arguments) => print(&info::info(arguments)?),
         Command::Convert(arguments) => convert::convert(arguments),
         Command::Plot(arguments) => plot::plot(arguments),
-        Command::Seismic(command) => seismic::seismic(command),
+        Command::Seismic(command) => seismic::seismic(command, ranks),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Command::command(), "gridlift", &mut script);

@@ -55,6 +55,9 @@ pub struct Options {
     /// How many threads to use [default: all]. Results do not depend on it.
     #[arg(long)]
     pub threads: Option<usize>,
+    /// The MPI ranks along each axis, or their number [default: all, in the best blocks]. 1 runs alone.
+    #[arg(long, value_delimiter = ',', value_name = "N,..")]
+    pub ranks: Vec<usize>,
     /// Where to write what the run cost.
     #[arg(long, value_name = "FILE.json")]
     pub report: Option<PathBuf>,

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use gridlift::ir::{Equations, Field, Time};
-use gridlift::ndarray::ArrayViewD;
-use gridlift::{Operator, Real};
-use gridlift_files::{Format, npy, vti};
+use gridlift::ndarray::{ArrayViewD, Dimension};
+use gridlift::{Communicator, Operator, Part, Real};
+use gridlift_files::{Format, Outputs, npy, vti};
 
-use crate::Result;
 use crate::options::{Named, Options};
+use crate::run::{Job, NONFINITE_HELP};
+use crate::{Result, ranks};
 
 /// Whether the result has an axis of time levels before the field's own.
 fn has_levels(field: &Field, output: &Named<PathBuf>) -> bool {
@@ -17,10 +18,15 @@ fn has_levels(field: &Field, output: &Named<PathBuf>) -> bool {
 }
 
 /// Refuses a format that cannot hold the result, before a run is spent on it.
-pub fn check<T: Real>(operator: &Operator<T>, output: &Named<PathBuf>) -> Result<()> {
+pub fn check<T: Real>(operator: &Operator<T>, output: &Named<PathBuf>, ranks: &Communicator) -> Result<()> {
     let (name, field) = (&output.name, &operator.equations()[operator.field(&output.name)?]);
     let axes = field.axes.len() + usize::from(has_levels(field, output));
     match Format::of(&output.value) {
+        Some(Format::Vti) if ranks.size() > 1 => Err(format!(
+            "`{}` cannot be distributed over ranks\nhelp: write a .npy file, and `gridlift convert` that",
+            output.value.display()
+        )
+        .into()),
         Some(Format::Vti) if axes > 3 => Err(format!(
             "`{name}` has {axes} axes, but a .vti file has at most three\n\
              help: write a .npy file, or one level of a saved field with `--out {name}@LEVEL=FILE.vti`"
@@ -36,8 +42,29 @@ pub fn check<T: Real>(operator: &Operator<T>, output: &Named<PathBuf>) -> Result
     }
 }
 
-/// Writes `array`, which is the result that `output` names.
-pub fn write<V: Real>(
+/// Drafts the file that `output` names, of which this rank has one `part`.
+pub fn save<T: Real, V: Real>(
+    job: &Job<'_, T>,
+    (array, part): (ArrayViewD<'_, V>, &Part),
+    output: &Named<PathBuf>,
+    outputs: &mut Outputs,
+) -> Result<()> {
+    if !job.options.allow_nonfinite && !array.fold(true, |finite, entry| finite & entry.is_finite()) {
+        let (at, entry) = array.indexed_iter().find(|(_, entry)| !entry.is_finite()).expect("one is not");
+        let (_, corner) = ranks::place(part, array.shape());
+        let at: Vec<_> = at.slice().iter().zip(corner).map(|(at, corner)| at + corner).collect();
+        return Err(
+            format!("the result `{}` holds {entry} at {at:?}\nhelp: {NONFINITE_HELP}", output.name).into()
+        );
+    }
+    if job.ranks.size() > 1 {
+        return ranks::write(job.ranks, (array, part), &output.value, outputs);
+    }
+    Ok(outputs
+        .add(&output.value, |file| write(array, job.operator.equations(), output, job.options, file))?)
+}
+
+fn write<V: Real>(
     array: ArrayViewD<'_, V>,
     equations: &Equations,
     output: &Named<PathBuf>,

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use gridlift::Backend;
+use gridlift::{Backend, Communicator};
 use gridlift_seismic::{Job, Task};
 
 use crate::options::one_of;
@@ -35,9 +35,21 @@ pub struct Arguments {
     /// What propagates the waves.
     #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
     backend: Backend,
+    /// With 1, the job takes no notice of other MPI ranks [default: all share the shots].
+    #[arg(long, value_parser = ["1"], value_name = "1")]
+    ranks: Option<String>,
 }
 
-pub fn seismic(command: &Command) -> Result<()> {
+impl Command {
+    pub fn works_alone(&self) -> bool {
+        match self {
+            Self::Model(arguments) | Self::Rtm(arguments) | Self::Fwi(arguments) => arguments.ranks.is_some(),
+            Self::Example => true,
+        }
+    }
+}
+
+pub fn seismic(command: &Command, ranks: &Communicator) -> Result<()> {
     let (task, arguments) = match command {
         Command::Model(arguments) => (Task::Model, arguments),
         Command::Rtm(arguments) => (Task::Rtm, arguments),
@@ -52,5 +64,7 @@ pub fn seismic(command: &Command) -> Result<()> {
         job = job.with_output(directory.clone());
     }
     // A closed terminal must not end hours of work.
-    Ok(job.with_backend(arguments.backend).run(task, &|line| drop(writeln!(std::io::stderr(), "{line}")))?)
+    Ok(job
+        .with_backend(arguments.backend)
+        .run_on(ranks, task, &|line| drop(writeln!(std::io::stderr(), "{line}")))?)
 }

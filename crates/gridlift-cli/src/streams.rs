@@ -26,6 +26,11 @@ pub struct StreamOptions {
 }
 
 impl StreamOptions {
+    /// The first field that is streamed.
+    pub fn first(&self) -> Option<&str> {
+        self.files.first().map(|file| file.name.as_str())
+    }
+
     pub fn includes(&self, name: &str) -> bool {
         self.files.iter().any(|file| file.name == name)
     }

@@ -9,6 +9,7 @@ use gridlift_lang::ir::{
     Term, Time, Var,
 };
 
+use crate::distribute::Locale;
 use crate::tree::{Check, Phases};
 
 /// A whole program as clusters.
@@ -33,6 +34,7 @@ pub struct Symbols {
     pub lengths: Vec<i64>,
     /// The type of the user's fields.
     pub precision: Type,
+    pub(crate) locale: Locale,
 }
 
 /// How a field is stored.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gridlift_domain::{intersection, overlap};
+use gridlift_domain::{around, intersection, overlap};
 use gridlift_kernel::Loop;
 use gridlift_lang::ir::{Access, Expr, ExprId, Exprs, IndexId, IndexOp, Term, Time};
 use rustc_hash::FxHashMap;
@@ -12,6 +12,11 @@ use crate::rewrite::{any_term, indices_of, taint};
 
 /// A box of indices.
 pub(crate) type Region = Vec<Range<i64>>;
+
+/// Boxes that hold all of `pieces` but the `hole`.
+pub(crate) fn subtract(pieces: Vec<Region>, hole: &Region) -> Vec<Region> {
+    pieces.into_iter().flat_map(|piece| around(piece, hole)).collect()
+}
 
 /// A range that holds every value of `index` over `dims`, if one is known before the run.
 pub(crate) fn bounds(exprs: &Exprs, index: IndexId, dims: &[Dim]) -> Option<Range<i64>> {
@@ -101,7 +106,7 @@ impl Symbols {
                 Term::Scalar(field) => cluster.writes(*field),
                 _ => matches!(term, Term::Var(_)),
             };
-            matches!(node, Expr::Read(access) if cluster.writes(access.field))
+            matches!(node, Expr::Read(access) if cluster.writes(self.locale.original(access.field)))
                 || indices_of(node).into_iter().any(|index| any_term(exprs, index, moves))
         })
     }

@@ -2,11 +2,11 @@
 
 use gridlift_lang::ir::{Access, FieldKind};
 
-use crate::cluster::{Clusters, Dim, Symbols};
+use crate::cluster::{Cluster, Clusters, Dim, Symbols};
 use crate::dependence::bounds;
 
 /// Reads further outside than this apply the boundary rule to their index instead.
-const WIDEST_HALO: i64 = 48;
+pub(crate) const WIDEST_HALO: i64 = 48;
 
 impl Symbols {
     /// How far below and above the stored entries `access` reaches along one of its axes, if a halo
@@ -26,7 +26,8 @@ impl Clusters {
         let symbols = &self.symbols;
         let mut halos: Vec<_> =
             symbols.storage.iter().map(|field| vec![[0; 2]; field.extents.len()]).collect();
-        for nest in self.phases.clusters().flat_map(|cluster| cluster.nests()) {
+        let runs = |cluster: &&Cluster| cluster.dims.iter().all(|dim| !dim.range.is_empty());
+        for nest in self.phases.clusters().filter(runs).flat_map(|cluster| cluster.nests()) {
             for read in nest.reads(symbols.exprs()) {
                 for (position, halo) in halos[read.field.0].iter_mut().enumerate() {
                     let [low, high] = symbols.overshoot(&read, position, &nest.dims).unwrap_or_default();

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod dependence;
+pub mod distribute;
 mod halo;
 mod indirect;
 mod linearize;

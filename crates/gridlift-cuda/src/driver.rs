@@ -25,6 +25,12 @@ fn checked(call: &str, status: CUresult) -> Result<()> {
     status.result().map_err(|_| Error::other(format!("`{call}` gave {status:?}")))
 }
 
+/// How many ranks on this machine come before this process, as its launcher says.
+fn local_rank() -> i32 {
+    let names = ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"];
+    names.into_iter().find_map(|name| std::env::var(name).ok()?.parse::<u16>().ok()).map_or(0, i32::from)
+}
+
 pub(crate) struct Driver {
     properties: Properties,
     context: sys::CUcontext,
@@ -40,7 +46,7 @@ unsafe impl Send for Driver {}
 unsafe impl Sync for Driver {}
 
 impl Driver {
-    /// The first card that the driver shows.
+    /// The first card that the driver shows; or under MPI, each of a machine's ranks takes the next.
     pub(crate) fn open() -> Result<Self> {
         // SAFETY: the library is there and new enough before it is called, and each pointer is to a
         // local of the type and size that the call fills.
@@ -55,7 +61,9 @@ impl Driver {
                 return Err(Error::other(format!("the driver is for CUDA {major}.{minor}, not 12 or later")));
             }
             call!(cuInit(0))?;
-            call!(cuDeviceGet(&mut card, 0))?;
+            let mut cards = 0;
+            call!(cuDeviceGetCount(&mut cards))?;
+            call!(cuDeviceGet(&mut card, local_rank() % cards.max(1)))?;
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, card))?;
             let name = CStr::from_ptr(name.as_ptr().cast()).to_string_lossy().into_owned();
             let attribute = |attribute| {

@@ -275,7 +275,11 @@ impl Executor {
         unsafe { self.refresh(field, origin, &whole) }
     }
 
-    unsafe fn refresh(&mut self, field: usize, origin: u64, written: &[[i64; 2]]) -> Result<(), Error> {
+    /// Fills those of a box of its entries.
+    ///
+    /// # Safety
+    /// As for [`Executor::fill_ghosts`].
+    pub unsafe fn refresh(&mut self, field: usize, origin: u64, written: &[[i64; 2]]) -> Result<(), Error> {
         let Some((ghosts, kernel)) = &self.ghosts[field] else { return Ok(()) };
         for bounds in ghosts::slabs(ghosts, written) {
             let (flat, frame) = (Flat(kernel), Frame::new(std::slice::from_ref(&origin), &bounds));
@@ -340,6 +344,27 @@ impl Executor {
             self.scalars.insert(cell, value);
         }
         self.scalars[&cell]
+    }
+
+    /// Copies bytes from the card, once all that was submitted has run.
+    ///
+    /// # Safety
+    /// That many bytes at `from` are in one array on the card.
+    pub unsafe fn download(&mut self, from: u64, to: &mut [u8]) -> Result<(), Error> {
+        self.queue.drain()?;
+        // SAFETY: the caller's promise, and nothing is running.
+        Ok(unsafe { self.gpu.device.download(to.as_mut_ptr(), from, to.len()) }?)
+    }
+
+    /// Copies bytes to the card, once all that was submitted has run.
+    ///
+    /// # Safety
+    /// That many bytes at `to` are in one array on the card, which this executor may write.
+    pub unsafe fn upload(&mut self, from: &[u8], to: u64) -> Result<(), Error> {
+        self.queue.drain()?;
+        self.scalars.remove(&to);
+        // SAFETY: the caller's promise, and nothing is running.
+        Ok(unsafe { self.gpu.device.upload(to, from.as_ptr(), from.len()) }?)
     }
 
     /// Whether there is NaN in a sample of an array, a different one for each `turn`.

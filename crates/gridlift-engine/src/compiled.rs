@@ -99,6 +99,7 @@ impl Workspace {
             commits,
         )?;
         self.notice_changes(common, arguments, &program.writes[STEP]);
+        let waiting = self.agree(common, arguments, &part)?;
         common.rings.open(specialized, &program.plan, &arguments.data)?;
         let first_step = common.step;
         let (_, processor) = self.compiled.as_mut().expect("just compiled");
@@ -108,7 +109,7 @@ impl Workspace {
         let places = unsafe {
             self.store.places(specialized, &program, &mut arguments.data, first_step, &changes, &mut queue)
         }?;
-        let mut walk = Walk::new(common, &program, arguments, &places, &mut self.memo, queue);
+        let mut walk = Walk::new(common, (specialized, &program), arguments, &places, &mut self.memo, queue);
         let phases = &program.plan.phases;
         let outcome = match part {
             Part::Before => {
@@ -127,23 +128,36 @@ impl Workspace {
                 })
             }
         };
-        drop(walk);
+        let outcome = walk.finish(outcome);
         let compiling = processor.finish().inspect_err(|_| {
             // The card may have lost what it held.
             (self.is_set_up, common.rings) = (false, Rings::default());
         })?;
         let settled = common.rings.settle(&arguments.data);
         self.store.give_back(&mut arguments.data, written, common.step.abs_diff(first_step));
-        common.report.run_seconds += clock.elapsed().as_secs_f64() - compiling;
+        common.report.run_seconds += clock.elapsed().as_secs_f64() - compiling - waiting;
         common.report.compile_seconds += compiling;
         common.report.scratch_bytes =
             self.store.bytes() + self.memo.bytes() + processor.scratch_bytes() + common.rings.bytes();
         settled.and(outcome)
     }
 
+    /// Forgets what any rank has, so that all walk alike. Gives the seconds until the last of them came.
+    fn agree(&mut self, common: &Common, arguments: &Arguments<'_>, part: &Part<'_>) -> Result<f64, Error> {
+        let (Some(ranks), clock) = (&common.ranks, Instant::now()) else { return Ok(0.0) };
+        let count = if let Part::Steps { count, .. } = *part { count } else { 0 };
+        let [lacks_setup, lacks_memo] =
+            ranks.agree((common.step, count), arguments, [!self.is_set_up, self.memo.is_empty()])?;
+        self.is_set_up = !lacks_setup;
+        if lacks_memo {
+            self.memo = Memo::default();
+        }
+        Ok(clock.elapsed().as_secs_f64())
+    }
+
     /// The machine code for the fields as they are now laid out.
     fn program(&mut self, common: &mut Common, data: &[Data<'_>]) -> Result<Arc<Program>, Error> {
-        let Common { settings, specialized, geometry, report, .. } = common;
+        let specialized = &*Arc::clone(&common.specialized);
         let layouts = self.store.layouts(specialized, data);
         let fits = |program: &Program| program.layouts.iter().eq(layouts.clone());
         if let Some((program, _)) = self.compiled.as_ref().filter(|(program, _)| fits(program)) {
@@ -151,14 +165,14 @@ impl Workspace {
         }
         let program = specialized.programs.get_or_make(fits, || {
             let clock = Instant::now();
-            let vectors = settings.options.backend.vectors();
+            let vectors = common.settings.options.backend.vectors();
             let program = Program::compile(specialized, layouts.clone().cloned().collect(), vectors);
-            report.compile_seconds += clock.elapsed().as_secs_f64();
+            common.report.compile_seconds += clock.elapsed().as_secs_f64();
             program
         })?;
         let clock = Instant::now();
-        let processor = Processor::new(settings, &program, &geometry.lengths[..settings.equations.rank()])?;
-        report.compile_seconds += settings.gpu.map_or(0.0, |_| clock.elapsed().as_secs_f64());
+        let processor = Processor::new(common, &program)?;
+        common.report.compile_seconds += common.settings.gpu.map_or(0.0, |_| clock.elapsed().as_secs_f64());
         self.memo = Memo::default();
         self.compiled = Some((Arc::clone(&program), processor));
         Ok(program)

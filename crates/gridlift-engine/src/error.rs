@@ -46,6 +46,9 @@ pub enum Error {
     /// A streamed field's backing store failed.
     #[error(transparent)]
     Stream(#[from] gridlift_stream::Error),
+    /// Another rank has failed, or this one has before.
+    #[error(transparent)]
+    Rank(#[from] gridlift_ranks::Failure),
     /// A bug in Gridlift.
     #[error("internal error, please report it: {0}")]
     Internal(String),

@@ -7,14 +7,22 @@ use gridlift_lang::ir::{FieldId, Time};
 use rustc_hash::FxHashSet;
 
 use crate::program::{Specialized, kernels};
-use crate::{Backend, Engine, Error};
+use crate::{Backend, Engine, Error, Partition};
 
 impl Engine {
+    /// What the rank in the middle of `partition` exchanges in the time loop.
+    pub fn explain_exchanges(&self, geometry: &Geometry, partition: &Partition) -> Result<String, Error> {
+        let middle = partition.counts().iter().fold(0, |rank, count| rank * count + count / 2);
+        let specialized =
+            self.specialize(geometry, Some((partition, middle)), self.backend(), &mut |_, _| {})?;
+        Ok(specialized.distribution.iter().map(|it| it.describe(&specialized.clusters)).collect())
+    }
+
     /// The program at `stage`, as compiled for `geometry` and for fields with the halos that it asks for.
     pub fn explain(&self, geometry: &Geometry, stage: Stage) -> Result<String, Error> {
         let mut observed = None;
         let backend = if stage == Stage::Ptx { Backend::Cuda } else { self.backend() };
-        let specialized = self.specialize(geometry, backend, &mut |seen, clusters| {
+        let specialized = self.specialize(geometry, None, backend, &mut |seen, clusters| {
             observed = observed.take().or((seen == stage).then(|| clusters.to_string()))
         })?;
         if let Some(text) = observed {

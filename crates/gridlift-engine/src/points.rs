@@ -1,12 +1,14 @@
 //! Makes the table of entries that an `inject` or a `sample` loops over.
 
-use gridlift_compiler::Points;
+use gridlift_compiler::distribute::{Distribution, Usage};
+use gridlift_compiler::{Points, Routine};
 use gridlift_domain::Scope;
 use gridlift_kernel::Type;
 use gridlift_lang::Diagnostic;
 use gridlift_lang::ir::{AxisId, StatementKind};
 use gridlift_runtime::{Array, Entries, check_room};
 use ndarray::Ix2;
+use smallvec::SmallVec;
 
 use crate::Error;
 
@@ -14,12 +16,13 @@ use crate::Error;
 const LONGEST_AXIS: i64 = 1 << 30;
 
 /// An injected entry belongs to its own place. A sample's entries all belong to the place of the
-/// first, so that one thread adds them up, in one order.
+/// first, so that one thread adds them up, in one order. With a `part`, the table is one rank's.
 pub(crate) fn entries(
     scope: Scope<'_>,
     points: &Points,
     coordinates: &[Option<&Array>],
     precision: Type,
+    part: Option<(&Distribution, &Usage, &Routine)>,
 ) -> Result<Entries, Error> {
     let (statement, equations) = (&points.check.statement, scope.equations);
     let (field, is_sample) = match &statement.kind {
@@ -48,15 +51,28 @@ pub(crate) fn entries(
     check_room(rows as f64 * (2 * (4 * width + 16) + 16) as f64)?;
     let (mut owners, mut indices, mut weights) =
         (Vec::with_capacity(rows), Vec::with_capacity(rows * width), Vec::with_capacity(rows));
-    let mut last_point = None;
+    let corner = part.map_or_else(Default::default, |(distribution, ..)| distribution.corner);
+    let (mut last_point, mut owner) = (None, SmallVec::<i64, 4>::new());
     scope.entries(statement, coordinates, &mut |point, entry, weight| {
-        let own = std::array::from_fn(|axis| {
-            entry.get(axis).map_or(0, |&at| at.clamp(0, scope.geometry.length(AxisId(axis)) - 1) as i32)
+        if last_point.replace(point) != Some(point) || !is_sample {
+            owner = (0..)
+                .map(AxisId)
+                .zip(entry)
+                .map(|(axis, &at)| at.clamp(0, scope.geometry.length(axis) - 1))
+                .collect();
+        }
+        let local = || entry.iter().zip(corner).map(|(at, corner)| at - corner);
+        // Ranks inject into their margins too, but what they will add up comes from its owner alone.
+        let is_own = part.is_none_or(|(Distribution { partition, rank, .. }, usage, routine)| {
+            let owns = |axis| partition.block(*rank, axis).contains(&owner[axis]);
+            local().zip(&routine.loops).all(|(at, (range, _))| range.contains(&at))
+                && (!usage.is_combined() || partition.cuts().all(owns))
         });
-        let shared = owners.last().copied().filter(|_| is_sample && last_point == Some(point));
-        owners.push(shared.unwrap_or(own));
-        last_point = Some(point);
-        indices.extend(entry.iter().map(|&at| at as i32).chain([point as i32]).chain(swept.clone()));
+        if !is_own {
+            return;
+        }
+        owners.push(std::array::from_fn(|axis| owner.get(axis).map_or(0, |at| (at - corner[axis]) as i32)));
+        indices.extend(local().map(|at| at as i32).chain([point as i32]).chain(swept.clone()));
         weights.push(weight);
     })?;
     Ok(Entries::new(&owners, &indices, width, &weights, precision)?)

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use gridlift_cuda::Gpu;
 use gridlift_lang::ir::FieldId;
-use gridlift_runtime::{Array, Batch, Entries, Executor, Ghosts, Rolling};
+use gridlift_runtime::{Array, Batch, Entries, Executor, Ghosts, Rolling, Threads};
 
-use crate::engine::Settings;
+use crate::halo::Halo;
 use crate::mesh::Inspections;
 use crate::program::Program;
+use crate::run::Common;
 use crate::{Arguments, Error};
 
 /// Runs one program. What it learns lasts as long as it does.
@@ -18,14 +19,23 @@ pub(crate) enum Processor {
 }
 
 impl Processor {
-    pub(crate) fn new(settings: &Settings, program: &Program, grid: &[usize]) -> Result<Self, Error> {
+    pub(crate) fn new(common: &Common, program: &Program) -> Result<Self, Error> {
+        let Common { settings, specialized, geometry, ranks, .. } = common;
         let schedule = settings.options.schedule;
         if let Some(gpu) = settings.gpu {
             let executor = gridlift_cuda::Executor::new(gpu, &program.plan, &program.ghosts, schedule)?;
             return Ok(Self::Gpu(Box::new(executor)));
         }
         let scratch = program.works.iter().filter_map(|work| work.rolling.as_ref()).map(Rolling::bytes).max();
-        let executor = Executor::new(Arc::clone(&settings.threads), grid, scratch.unwrap_or(0), schedule)?;
+        let whole = || geometry.lengths[..settings.equations.rank()].to_vec();
+        let grid = specialized.distribution.as_ref().map_or_else(whole, |it| it.local_grid());
+        let threads = match ranks.as_ref().filter(|_| settings.options.threads.is_none()) {
+            Some(ranks) => {
+                Arc::new(Threads::new(Some(ranks.communicator().cores().min(settings.threads.count()))))
+            }
+            None => Arc::clone(&settings.threads),
+        };
+        let executor = Executor::new(threads, &grid, scratch.unwrap_or(0), schedule)?;
         Ok(Self::Cpu(Box::new((executor, Inspections::default()))))
     }
 
@@ -89,7 +99,7 @@ impl<'a> Queue<'a> {
         &mut self,
         array: &mut Array,
         field: FieldId,
-        ghosts: Option<&Ghosts>,
+        (halo, ghosts): (&Halo, Option<&Ghosts>),
     ) -> Result<u64, Error> {
         let Self::Gpu(executor) = self else {
             ghosts.into_iter().for_each(|ghosts| array.fill_ghosts(ghosts));
@@ -99,7 +109,7 @@ impl<'a> Queue<'a> {
         // SAFETY: the caller's promise; the ghosts are for this layout.
         unsafe {
             let origin = executor.gpu().address(array, true)?;
-            executor.fill_ghosts(field.0, origin)?;
+            executor.fill_ghosts(field.0, halo.corner(array.layout(), origin))?;
             Ok(origin)
         }
     }
@@ -165,6 +175,14 @@ impl<'a> Queue<'a> {
         match self {
             Self::Cpu(batch, _) => batch.end_pass(steps_left),
             Self::Gpu(executor) => executor.end_step(steps_left),
+        }
+    }
+
+    /// Says, while nothing is waiting, how many passes are to come. With none, nothing is tuned.
+    pub(crate) fn expect(&mut self, passes_left: u64) {
+        match self {
+            Self::Cpu(batch, _) => _ = batch.end_pass(passes_left),
+            Self::Gpu(executor) => executor.expect_steps(passes_left),
         }
     }
 

@@ -2,36 +2,24 @@
 
 use std::sync::{Arc, Mutex};
 
+use gridlift_compiler::distribute::{Distribution, Partition};
 use gridlift_compiler::{Clusters, Level, Plan, Routine, linearize};
-use gridlift_domain::{Geometry, fold};
+use gridlift_domain::Geometry;
 use gridlift_jit::{Cache, Functions, Vectors};
 use gridlift_kernel::{Kernel, Layout, Op};
-use gridlift_lang::ir::{FieldId, Time};
-use gridlift_runtime::{Ghost, Ghosts, OutOfMemory, Refresh, Rolling, Use, Work};
+use gridlift_lang::ir::FieldId;
+use gridlift_runtime::{Ghosts, OutOfMemory, Refresh, Rolling, Use, Work};
 
 use crate::Error;
 use crate::compiled::Workspace;
 use crate::engine::Recent;
-
-/// What a field's halo must be like.
-pub(crate) struct Halo {
-    /// Its width along each axis of the array, levels included.
-    pub widths: Vec<usize>,
-    /// The ghosts along each axis of the field.
-    pub ghosts: Vec<Vec<Ghost>>,
-    /// The sides that are read as zero, as in [`Ghosts::sides`].
-    pub zero_sides: u64,
-}
-
-impl Halo {
-    pub(crate) fn has_ghosts(&self) -> bool {
-        self.ghosts.iter().any(|along| !along.is_empty())
-    }
-}
+use crate::halo::Halo;
 
 pub(crate) struct Specialized {
     geometry: Geometry,
     pub clusters: Clusters,
+    /// If the clusters are one rank's.
+    pub distribution: Option<Distribution>,
     /// The user's fields' shapes, without levels.
     pub shapes: Vec<Vec<usize>>,
     pub halos: Vec<Halo>,
@@ -43,65 +31,56 @@ pub(crate) struct Specialized {
 }
 
 impl Specialized {
+    /// The first fields, as many as are `declared`, are the user's.
     pub(crate) fn new(
         clusters: Clusters,
         geometry: &Geometry,
-        shapes: Vec<Vec<usize>>,
+        declared: usize,
+        distribution: Option<Distribution>,
     ) -> Result<Self, Error> {
-        let halos: Vec<_> = clusters
-            .halos()
-            .iter()
-            .enumerate()
-            .map(|(field, reach)| halo(&clusters, FieldId(field), reach))
-            .collect();
-        let layout = |(storage, halo): (&gridlift_compiler::Storage, &Halo)| {
-            let mut shape = vec![0; halo.widths.len() - storage.extents.len()];
-            shape.extend(storage.extents.iter().map(|extent| (extent.end - extent.start) as usize));
-            Layout::new(storage.element, &shape, &halo.widths).ok_or(OutOfMemory::of(storage.element, &shape))
-        };
-        let own_layouts =
-            clusters.symbols.storage.iter().zip(&halos).map(layout).collect::<Result<_, _>>()?;
+        let (mut shapes, mut halos, mut own_layouts) = (Vec::new(), Vec::new(), Vec::new());
+        for ((field, storage), reach) in
+            (0..).map(FieldId).zip(&clusters.symbols.storage).zip(clusters.halos())
+        {
+            let part = distribution.as_ref().filter(|it| it.is_cut(field)).map(|it| it.own(it.rank, field));
+            let own = part.as_ref().unwrap_or(&storage.extents);
+            let halo = Halo::new(&clusters.symbols, field, own, &reach, part.is_some());
+            let shape: Vec<_> = own.iter().map(|extent| (extent.end - extent.start) as usize).collect();
+            let with_levels = [&vec![0; halo.widths.len() - shape.len()][..], &shape].concat();
+            let layout = Layout::new(storage.element, &with_levels, &halo.widths);
+            own_layouts.push(layout.ok_or(OutOfMemory::of(storage.element, &with_levels))?);
+            shapes.extend((field.0 < declared).then_some(shape));
+            halos.push(halo);
+        }
         let (programs, idle) = Default::default();
-        Ok(Self { geometry: geometry.clone(), clusters, shapes, halos, own_layouts, programs, idle })
+        Ok(Self {
+            geometry: geometry.clone(),
+            clusters,
+            distribution,
+            shapes,
+            halos,
+            own_layouts,
+            programs,
+            idle,
+        })
     }
 
     /// The ghosts of each field that has any, in arrays with these `layouts`.
     pub(crate) fn ghosts(&self, layouts: &[Layout]) -> Vec<Option<Arc<Ghosts>>> {
-        let ghosts = |(halo, layout): (&Halo, _)| {
-            halo.has_ghosts().then(|| Arc::new(Ghosts::new(layout, halo.ghosts.clone())))
-        };
-        self.halos.iter().zip(layouts).map(ghosts).collect()
+        self.halos.iter().zip(layouts).map(|(halo, layout)| halo.ghosts(layout).map(Arc::new)).collect()
     }
 
-    /// Whether `geometry` has the same lengths, and equal spacings wherever this one has.
-    pub(crate) fn serves(&self, geometry: &Geometry) -> bool {
+    /// Whether it is for this `place`, and `geometry` has the same lengths, and equal spacings wherever this one has.
+    pub(crate) fn serves(&self, geometry: &Geometry, place: Option<(&Partition, usize)>) -> bool {
         let (own, other) = (&self.geometry.spacing, &geometry.spacing);
         let has_same_pattern =
             || (0..own.len()).all(|a| (0..a).all(|b| (own[a] == own[b]) == (other[a] == other[b])));
         self.geometry.lengths == geometry.lengths
+            && self.distribution.as_ref().map(|it| (&it.partition, it.rank)) == place
             && other.len() == own.len()
             && geometry.origin.len() == own.len()
             && has_same_pattern()
     }
-}
-
-fn halo(clusters: &Clusters, field: FieldId, reach: &[[usize; 2]]) -> Halo {
-    let (symbols, declared) = (&clusters.symbols, &clusters.symbols.equations[field]);
-    let level_axis = matches!(declared.time, Time::Saved { .. }).then_some(0);
-    let widths = level_axis.into_iter().chain(reach.iter().map(|&[low, high]| low.max(high))).collect();
-    let mut halo = Halo { widths, ghosts: vec![Vec::new(); reach.len()], zero_sides: 0 };
-    for (position, (along, &[low, high])) in declared.axes.iter().zip(reach).enumerate() {
-        let len = symbols.lengths[along.axis.0];
-        for (side, outside) in [-(low as i64)..0, len..len + high as i64].into_iter().enumerate() {
-            for at in outside {
-                match symbols.folding_rules(field, position)[side].and_then(|_| fold(along, len, at)) {
-                    Some((source, negated)) => halo.ghosts[position].push(Ghost { at, source, negated }),
-                    None => halo.zero_sides |= Ghosts::side(reach.len() - 1 - position, side == 1),
-                }
-            }
-        }
-    }
-    halo
 }
 
 /// Machine code for one layout of each field.

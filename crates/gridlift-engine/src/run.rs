@@ -12,7 +12,7 @@ use crate::interpreted::Interpreted;
 use crate::program::Specialized;
 use crate::streams::Rings;
 use crate::watch::Watch;
-use crate::{Arguments, Backend, Error};
+use crate::{Arguments, Backend, Error, Ranks};
 
 /// What a run has cost so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,6 +39,8 @@ pub(crate) struct Common {
     pub settings: Arc<Settings>,
     pub specialized: Arc<Specialized>,
     pub geometry: Geometry,
+    /// If there are several.
+    pub ranks: Option<Ranks>,
     /// The `t` that the circular fields stand at.
     pub step: i64,
     pub watch: Watch,
@@ -62,6 +64,7 @@ impl Run {
         settings: Arc<Settings>,
         specialized: Arc<Specialized>,
         geometry: &Geometry,
+        ranks: Option<Ranks>,
         compile_seconds: f64,
     ) -> Result<Self, Error> {
         let machine = if settings.options.backend == Backend::Interpreter {
@@ -75,6 +78,7 @@ impl Run {
             settings,
             specialized,
             geometry: geometry.clone(),
+            ranks,
             step: 0,
             watch: Watch::default(),
             rings: Rings::default(),

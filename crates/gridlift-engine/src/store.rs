@@ -9,8 +9,9 @@ use gridlift_lang::ir::{FieldId, FieldKind, Time};
 use gridlift_runtime::{Array, OutOfMemory, check_room};
 use smallvec::SmallVec;
 
+use crate::halo::Halo;
 use crate::processor::Queue;
-use crate::program::{Halo, Program, Specialized};
+use crate::program::{Program, Specialized};
 use crate::{Data, Error};
 
 /// Where one field is.
@@ -62,7 +63,7 @@ impl Store {
     ) -> Result<(), OutOfMemory> {
         for ((data, own), halo) in data.iter_mut().zip(&mut self.0).zip(&specialized.halos) {
             if let Data::Shared(array) = data {
-                if suits(array, halo) && !halo.has_ghosts() {
+                if suits(array, halo) && !halo.is_written() {
                     own.clear();
                 } else if own.first().is_none_or(|copy| copy.stamp() != array.stamp()) {
                     own.clear();
@@ -179,14 +180,19 @@ impl Store {
                 cell.touch();
             }
             let (id, ghosts) = (FieldId(field), program.ghosts[field].as_deref());
+            let halo = &specialized.halos[field];
             let mut slots: SmallVec<_, _> = if !is_needed(field) {
                 SmallVec::new()
-            } else if changes(id) || ghosts.is_some() {
-                // A shared array is never written, and has been copied if it needs ghosts.
+            } else if changes(id) || halo.is_written() {
+                // A shared array is never written, and has been copied if its halo is.
                 let arrays =
                     data.get_mut(field).into_iter().flat_map(Data::arrays_mut).chain(&mut self.0[field]);
-                // SAFETY: the caller's promise.
-                arrays.map(|array| unsafe { queue.write(array, id, ghosts) }).collect::<Result<_, _>>()?
+                let write = |array: &mut Array| {
+                    array.expect_halo(halo.margin_sides());
+                    // SAFETY: the caller's promise.
+                    unsafe { queue.write(array, id, (halo, ghosts)) }
+                };
+                arrays.map(write).collect::<Result<_, _>>()?
             } else {
                 self.arrays(data, field).map(|array| queue.read(array)).collect::<Result<_, _>>()?
             };

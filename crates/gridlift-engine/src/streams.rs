@@ -3,7 +3,6 @@
 use gridlift_compiler::{Binding, Level, Node, Plan};
 use gridlift_kernel::Layout;
 use gridlift_lang::ir::{Equations, FieldId, FieldKind, IndexId, Time};
-use gridlift_runtime::Ghosts;
 use gridlift_stream::{Demand, Ring, Stream, Window};
 
 use crate::processor::Queue;
@@ -33,8 +32,8 @@ impl Rings {
                 stream.check_writable()?;
             }
             if self.0.iter().all(|&(known, _)| known != field) {
-                let (layout, halo) = (slot_layout(specialized, field), &specialized.halos[field.0]);
-                let ghosts = halo.has_ghosts().then(|| Ghosts::new(&layout, halo.ghosts.clone()));
+                let layout = slot_layout(specialized, field);
+                let ghosts = specialized.halos[field.0].ghosts(&layout);
                 self.0.push((field, Ring::new(stream, demand(equations, plan, field), layout, ghosts)?));
             }
         }

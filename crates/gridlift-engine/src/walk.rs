@@ -1,19 +1,21 @@
 //! Follows a plan's control flow, checking what only the data can show and submitting each cluster.
 
 use std::cell::RefCell;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::Arc;
 
 use gridlift_compiler::{Binding, Check, Level, Node, Points, Routine};
 use gridlift_domain::{Scope, Values, intersection, never_converged};
-use gridlift_kernel::{TILED_AXES, Type};
-use gridlift_lang::ir::{Access, AxisId, Direction, FieldId, StatementKind};
+use gridlift_kernel::TILED_AXES;
+use gridlift_lang::ir::{Access, AxisId, Direction, StatementKind};
 use gridlift_runtime::Entries;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::fields::Fields;
 use crate::processor::Queue;
-use crate::program::Program;
+use crate::program::{Program, Specialized};
+use crate::ranks::{Call, Exchange};
 use crate::run::{Common, Progress};
 use crate::store::Place;
 use crate::{Arguments, Error, points};
@@ -28,6 +30,10 @@ pub(crate) struct Memo {
 }
 
 impl Memo {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.passed.is_empty() && self.entries.is_empty()
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.entries.values().map(|entries| entries.bytes()).sum()
     }
@@ -47,18 +53,10 @@ pub(crate) struct Walk<'a> {
     arguments: Vec<u64>,
 }
 
-/// The fields, as far as the tasks that are waiting have got with them.
-struct Fields<'a> {
-    program: &'a Program,
-    given: &'a Arguments<'a>,
-    places: &'a [Place],
-    queue: RefCell<Queue<'a>>,
-}
-
 impl<'a> Walk<'a> {
     pub(crate) fn new(
         common: &'a mut Common,
-        program: &'a Program,
+        (specialized, program): (&'a Specialized, &'a Program),
         given: &'a Arguments<'a>,
         places: &'a [Place],
         memo: &'a mut Memo,
@@ -71,8 +69,13 @@ impl<'a> Walk<'a> {
             arguments[Routine::spacing(AxisId(axis))] = spacing.to_bits();
             arguments[Routine::origin(AxisId(axis))] = origin.to_bits();
         }
+        let exchange =
+            common.ranks.as_ref().zip(specialized.distribution.as_ref()).map(|(ranks, distribution)| {
+                let part = (distribution, &specialized.clusters.symbols);
+                RefCell::new(Exchange::new(ranks.communicator().clone(), part, program, given))
+            });
         let (ranges, fields) =
-            (geometry.ranges(), Fields { program, given, places, queue: RefCell::new(queue) });
+            (geometry.ranges(), Fields { program, given, places, queue: RefCell::new(queue), exchange });
         let mut walk =
             Self { common, memo, fields, ranges, slots: SmallVec::new(), steps_done: 0, arguments };
         walk.go_to(walk.common.step);
@@ -88,8 +91,16 @@ impl<'a> Walk<'a> {
     /// Runs `block` to its end, so that it does not hold back the first tiles.
     pub(crate) fn set_up(&mut self, block: &[Node<usize>]) -> Result<(), Error> {
         self.block(block)?;
-        self.fields.queue.get_mut().flush();
-        Ok(())
+        self.fields.flush()
+    }
+
+    /// Runs what is left, if the walk has come to this `outcome` on all ranks.
+    pub(crate) fn finish(mut self, outcome: Result<(), Error>) -> Result<(), Error> {
+        match (&outcome, &mut self.fields.exchange) {
+            (Ok(()) | Err(Error::Cancelled { .. }), _) => self.fields.flush().and(outcome),
+            (Err(_), Some(exchange)) => exchange.get_mut().take_failure().and(outcome),
+            (Err(_), None) => outcome,
+        }
     }
 
     pub(crate) fn steps(
@@ -106,16 +117,27 @@ impl<'a> Walk<'a> {
             self.steps_done += 1;
             self.go_to(self.common.step.wrapping_add(sign));
             self.turn_rings()?;
-            if self.fields.queue.get_mut().end_step(count - self.steps_done) {
-                let (step, Fields { given, places, queue, .. }) = (self.common.step, &mut self.fields);
+            if self.fields.end_step(count - self.steps_done)? {
+                let (step, Fields { given, places, queue, exchange, .. }) =
+                    (self.common.step, &mut self.fields);
+                let halos = &self.common.specialized.halos;
                 self.common.watch.look(step, |field, turn| {
                     let level = given.data[field.0].arrays().first().zip(places[field.0].slots.first());
-                    // SAFETY: a watched field is circular, so its slots hold floats in one layout.
-                    level.is_some_and(|(array, &origin)| unsafe {
-                        queue.get_mut().samples_nan(array, origin, turn)
+                    level.is_some_and(|(array, &origin)| match (exchange.as_mut(), queue.get_mut()) {
+                        // A card samples halos too, and a margin that nothing reads may hold anything.
+                        (Some(exchange), queue @ Queue::Gpu(_)) => {
+                            let corner = halos[field.0].corner(array.layout(), origin);
+                            exchange.get_mut().samples_nan(field, corner, turn, queue)
+                        }
+                        // SAFETY: a watched field is circular, so its slots hold floats in one layout.
+                        (_, queue) => unsafe { queue.samples_nan(array, origin, turn) },
                     })
                 })?;
-                if progress(self.steps_done).is_break() && self.steps_done < count {
+                let mut stops = progress(self.steps_done).is_break();
+                if let Some(exchange) = exchange {
+                    stops = exchange.get_mut().stops(stops, self.steps_done)?;
+                }
+                if stops && self.steps_done < count {
                     return Err(Error::Cancelled { step });
                 }
             }
@@ -175,7 +197,7 @@ impl<'a> Walk<'a> {
                     if until.is_some_and(|flag| self.fields.scalar(flag) != 0.0) {
                         return Ok(());
                     }
-                    self.fields.queue.get_mut().end_inner_pass(passes - 1 - pass);
+                    self.fields.end_inner_pass(passes - 1 - pass);
                 }
                 until.map_or(Ok(()), |_| Err(never_converged(span, passes).into()))
             }
@@ -219,7 +241,9 @@ impl<'a> Walk<'a> {
     fn submit(&mut self, number: usize) -> Result<(), Error> {
         let program = self.fields.program;
         let routine = &program.plan.routines[number];
-        let bounds = routine.loops.iter().map(|(range, axis)| {
+        let usage = self.fields.distribution().map(|it| &it.usages[number]);
+        let bounds = routine.loops.iter().enumerate().map(|(depth, (range, axis))| {
+            let range = usage.map_or(range, |usage| &usage.loops[depth]);
             axis.map_or(range.clone(), |axis| intersection(range, &self.ranges[axis.0]))
         });
         let mut bounds: SmallVec<[i64; 2], 4> = bounds.map(|range| [range.start, range.end]).collect();
@@ -229,33 +253,47 @@ impl<'a> Walk<'a> {
             let slots = points.columns.iter().chain([&points.weights]);
             slots.zip(entries.addresses()).for_each(|(&slot, address)| self.arguments[slot] = address as u64);
             let geometry = &self.common.geometry;
-            bounds = geometry.lengths[..geometry.spacing.len().min(TILED_AXES)]
-                .iter()
-                .map(|&len| [0, len as i64])
-                .collect();
+            let axes = geometry.spacing.len().min(if usage.is_some() { usize::MAX } else { TILED_AXES });
+            bounds = geometry.lengths[..axes].iter().map(|&len| [0, len as i64]).collect();
         }
         if bounds.iter().any(|[start, end]| start >= end) {
             return Ok(());
         }
+        let mut levels = SmallVec::<usize, 16>::new();
         for binding in &routine.bindings {
-            self.arguments[binding.slot] = self.address(binding)?;
+            let (field, (level, mut address)) = (binding.field.0, self.buffer(binding)?);
+            if usage.is_some() {
+                address = self.common.specialized.halos[field].corner(&program.layouts[field], address);
+                levels.push(level);
+            }
+            self.arguments[binding.slot] = address;
         }
         self.common.rings.end_task();
+        let (queue, arguments) = (self.fields.queue.get_mut(), &self.arguments[..routine.slots]);
         // SAFETY: the program was compiled for these arrays' layouts, so within `routine.loops` its
         // kernels stay in them. The caller has lent them, exclusively if they are written, for longer
         // than the queue lives, and the executor was made with this program's scratch memory. A ring
         // flushes the queue before it takes a level back.
         unsafe {
-            let (queue, arguments) = (self.fields.queue.get_mut(), &self.arguments[..routine.slots]);
-            queue.submit((program, number), self.fields.given, arguments, &bounds, entries)
+            let Some(exchange) = &mut self.fields.exchange else {
+                return queue.submit((program, number), self.fields.given, arguments, &bounds, entries);
+            };
+            let call = Call { routine: number, arguments: arguments.into(), entries, ends_pass: false };
+            exchange.get_mut().submit(
+                call,
+                bounds.iter().map(|&[start, end]| start..end).collect(),
+                &levels,
+                queue,
+            )
         }
     }
 
-    fn address(&mut self, binding: &Binding) -> Result<u64, Error> {
+    /// Which slot or saved level a binding means now, and the address of its entry zero.
+    fn buffer(&mut self, binding: &Binding) -> Result<(usize, u64), Error> {
         let slots = &self.fields.places[binding.field.0].slots;
         Ok(match binding.level {
-            Level::Only => slots[0],
-            Level::Modulo(modulo) => slots[self.slots[modulo]],
+            Level::Only => (0, slots[0]),
+            Level::Modulo(modulo) => (self.slots[modulo], slots[self.slots[modulo]]),
             Level::Saved(level) => {
                 let equations = &self.common.specialized.clusters.symbols.equations;
                 let (layout, field) = (&self.fields.program.layouts[binding.field.0], binding.field);
@@ -267,9 +305,12 @@ impl<'a> Walk<'a> {
                     equations[field].span,
                 )?;
                 if self.fields.given.data[field.0].stream().is_some() {
-                    return self.common.rings.address(equations, binding, row, self.fields.queue.get_mut());
+                    return Ok((
+                        row,
+                        self.common.rings.address(equations, binding, row, self.fields.queue.get_mut())?,
+                    ));
                 }
-                slots[0] + (row * layout.strides()[0] * layout.element().bytes()) as u64
+                (row, slots[0] + (row * layout.strides()[0] * layout.element().bytes()) as u64)
             }
         })
     }
@@ -284,36 +325,10 @@ impl<'a> Walk<'a> {
             points,
             &self.fields.given.coordinates,
             self.common.settings.precision,
+            self.fields
+                .distribution()
+                .map(|it| (it, &it.usages[routine], &self.fields.program.plan.routines[routine])),
         )?;
         Ok(Arc::clone(self.memo.entries.entry(routine).insert_entry(Arc::new(entries)).get()))
-    }
-}
-
-impl Values for Fields<'_> {
-    fn scalar(&self, field: FieldId) -> f64 {
-        // A local scalar that no kernel uses has no cell.
-        let Some(&cell) = self.places[field.0].slots.first() else { return 0.0 };
-        // SAFETY: it is a scalar's.
-        unsafe { self.queue.borrow_mut().scalar(cell) }
-    }
-
-    fn table(&self, field: FieldId, at: &[i64]) -> i64 {
-        self.given.data[field.0].arrays()[0].integer(at)
-    }
-
-    fn table_bounds(&self, field: FieldId, _: &[Range<i64>]) -> RangeInclusive<i64> {
-        let table = &self.given.data[field.0].arrays()[0];
-        let widen = |(least, most): (i64, i64), entry: i64| (least.min(entry), most.max(entry));
-        let scan = || match table.layout().element() {
-            Type::I32 => {
-                table.view::<i32>().fold((i64::MAX, i64::MIN), |bounds, &entry| widen(bounds, entry.into()))
-            }
-            _ => table.view::<i64>().fold((i64::MAX, i64::MIN), |bounds, &entry| widen(bounds, entry)),
-        };
-        let bounds = || {
-            let (least, most) = scan();
-            least..=most
-        };
-        self.places[field.0].bounds.get_or_init(bounds).clone()
     }
 }

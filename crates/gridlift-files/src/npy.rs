@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use gridlift_stream::NpyHeader;
-use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD, Axis, CowArray, IxDyn, aview1};
+use ndarray::{ArrayD, ArrayViewD, ArrayViewMutD, Axis, CowArray, Dimension, IxDyn, aview1};
 use num_traits::{AsPrimitive, Float};
 
 use crate::{stored, write_floats};
@@ -103,15 +103,27 @@ impl Npy {
     }
 
     /// Reads the entries into an array of the file's shape.
-    pub fn read_into<T>(mut self, array: ArrayViewMutD<'_, T>, convert: impl Fn(f64) -> T) -> io::Result<()> {
+    pub fn read_into<T>(self, array: ArrayViewMutD<'_, T>, convert: impl Fn(f64) -> T) -> io::Result<()> {
+        let shape = array.shape().to_vec();
+        self.read_part_into(array, &shape, &vec![0; shape.len()], convert)
+    }
+
+    /// Reads the block that starts at `corner` into `array`. The file must have this `shape`, and hold the block.
+    pub fn read_part_into<T>(
+        mut self,
+        array: ArrayViewMutD<'_, T>,
+        shape: &[usize],
+        corner: &[usize],
+        convert: impl Fn(f64) -> T,
+    ) -> io::Result<()> {
         // Axes of length 1 may come and go.
         let long = |shape: &[usize]| shape.iter().copied().filter(|&len| len != 1).collect::<Vec<_>>();
-        if long(array.shape()) != long(&self.shape) {
-            let message = format!("its shape is {:?}, not {:?}", self.shape, array.shape());
+        if long(shape) != long(&self.shape) {
+            let message = format!("its shape is {:?}, not {shape:?}", self.shape);
             return Err(failure(&self.path, io::Error::other(message)));
         }
-        self.shape = array.shape().to_vec();
-        self.fill(array, vec![0; self.shape.len()], convert)
+        self.shape = shape.to_vec();
+        self.fill(array, corner.to_vec(), convert)
     }
 
     /// Fills `array` from the block of the file that starts at `corner`.
@@ -169,6 +181,25 @@ impl Npy {
 /// Writes an array in C order.
 pub fn write<T: Float + AsPrimitive<f64>>(array: ArrayViewD<'_, T>, to: impl Write) -> io::Result<()> {
     write_blocks(array.shape(), [Ok(array.view().into())], to)
+}
+
+/// Writes `array` as the block at `corner` of a file of this `shape`, whose header is another's to write.
+pub fn write_part<T: Float + AsPrimitive<f64>>(
+    array: ArrayViewD<'_, T>,
+    shape: &[usize],
+    corner: &[usize],
+    mut to: impl Write + Seek,
+) -> io::Result<()> {
+    let header = NpyHeader::of_floats(shape, stored::<T>())?.len();
+    // From the last axis that is not whole, the entries follow each other in the file.
+    let outer = shape.iter().zip(array.shape()).rposition(|(whole, own)| whole != own).unwrap_or(0);
+    ndarray::indices(&array.shape()[..outer]).into_iter().try_for_each(|index| {
+        let at = |axis: usize| corner[axis] + index.slice().get(axis).unwrap_or(&0);
+        let first = (0..shape.len()).fold(0, |first, axis| first * shape[axis] + at(axis));
+        to.seek(SeekFrom::Start((header + first * size_of::<T>()) as u64))?;
+        let run = index.slice().iter().fold(array.view(), |run, &at| run.index_axis_move(Axis(0), at));
+        write_floats(run, &mut to)
+    })
 }
 
 /// Writes an array of this shape from blocks of it that follow each other in C order.

@@ -36,6 +36,11 @@ impl Outputs {
         Ok(())
     }
 
+    /// Where the last draft is, for other processes that write parts of it.
+    pub fn last_draft(&self) -> Option<&Path> {
+        self.0.last().map(Draft::path)
+    }
+
     /// Moves every draft to its place.
     pub fn commit(mut self) -> io::Result<()> {
         Draft::commit_all(&mut self.0)

@@ -46,6 +46,18 @@ impl Layout {
         Some(Self { element, shape: shape.to_vec(), halo: halo.to_vec(), strides, origin, len })
     }
 
+    /// The same memory, with `margins` of the halo below and above each of the last axes counted as
+    /// entries. Panics unless the halo is that wide.
+    pub fn with_margins(&self, margins: &[[usize; 2]]) -> Self {
+        let mut wider = self.clone();
+        for (axis, &[low, high]) in (0..self.shape.len()).rev().zip(margins.iter().rev()) {
+            wider.halo[axis] = self.halo[axis].checked_sub(low.max(high)).expect("margins lie in the halo");
+            wider.shape[axis] += low + high;
+            wider.origin -= low * self.strides[axis];
+        }
+        wider
+    }
+
     /// The type of each entry.
     pub fn element(&self) -> Type {
         self.element

@@ -115,14 +115,26 @@ impl Array {
         self.expect_ghosts(ghosts);
         self.residence.visit();
         self.residence.touch();
-        // SAFETY: the layouts are equal, the box is the whole array and `&mut self` is exclusive.
-        unsafe { ghosts.refresh(self.origin(), &ghosts.everywhere(true)) }
+        let origin =
+            self.memory.start().wrapping_add(ghosts.layout().origin() * self.layout.element().bytes());
+        // SAFETY: the ghosts are for memory like this, the box is all of it and `&mut self` is exclusive.
+        unsafe { ghosts.refresh(origin, &ghosts.everywhere(true)) }
     }
 
     /// Records that a device will fill the halo's `ghosts`.
     pub fn expect_ghosts(&mut self, ghosts: &Ghosts) {
-        assert_eq!(ghosts.layout(), &self.layout, "ghosts are made for one layout");
-        self.ghost_sides |= ghosts.sides();
+        let memory = |layout: &Layout| (layout.element(), layout.bytes());
+        let is_alike = memory(ghosts.layout()) == memory(&self.layout);
+        assert!(
+            is_alike && ghosts.layout().strides() == self.layout.strides(),
+            "ghosts are made for one layout"
+        );
+        self.expect_halo(ghosts.sides());
+    }
+
+    /// Records that these `sides` of the halo, as in [`Ghosts::sides`], will not stay zero.
+    pub fn expect_halo(&mut self, sides: u64) {
+        self.ghost_sides |= sides;
     }
 
     /// Whether a device has a copy, however old.

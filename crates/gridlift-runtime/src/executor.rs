@@ -148,6 +148,12 @@ impl<'w> Batch<'_, 'w> {
         (&mut self.executor.crew, threads)
     }
 
+    /// Calls `job` on this thread, and on as many of the others as turn up, `most` in all.
+    pub fn on_threads(&mut self, most: usize, job: &(dyn Fn() + Sync)) {
+        let team = &mut self.executor.crew.team;
+        team.run(most.min(team.size()), &|_| job());
+    }
+
     /// Makes `buffer` safe to read on this thread.
     pub fn settle(&mut self, buffer: *const u8) {
         if self.queue.blocks(buffer as u64, false) {

@@ -37,16 +37,23 @@ struct Line {
 impl Ghosts {
     /// Panics unless every ghost is in the halo and every source in the array.
     pub fn new(layout: &Layout, axes: Vec<Vec<Ghost>>) -> Self {
+        Self::around(layout, &[], axes)
+    }
+
+    /// The same for arrays whose `margins` count as entries, as in [`Layout::with_margins`].
+    pub fn around(layout: &Layout, margins: &[[usize; 2]], axes: Vec<Vec<Ghost>>) -> Self {
         let sizes = layout.shape().iter().zip(layout.halo()).rev();
+        let sizes = sizes.zip(margins.iter().rev().chain(std::iter::repeat(&[0; 2])));
         assert!(axes.len() <= layout.shape().len(), "no more axes than the array has");
-        for (ghosts, (&len, &halo)) in axes.iter().rev().zip(sizes) {
-            let (inside, padded) = (0..len as i64, -(halo as i64)..(len + halo) as i64);
+        for (ghosts, ((&len, &halo), &[low, high])) in axes.iter().rev().zip(sizes) {
+            let inside = 0..(low + len + high) as i64;
+            let padded = low as i64 - halo as i64..(low + len + halo) as i64;
             let fits = |ghost: &Ghost| {
                 padded.contains(&ghost.at) && !inside.contains(&ghost.at) && inside.contains(&ghost.source)
             };
             assert!(ghosts.iter().all(fits), "ghosts lie in the halo");
         }
-        Self { layout: layout.clone(), axes }
+        Self { layout: layout.with_margins(margins), axes }
     }
 
     /// The layout of the arrays.
@@ -86,7 +93,7 @@ impl Ghosts {
     /// # Safety
     /// `origin` is entry zero of an array, or of one of its levels, with this layout. The box is within
     /// it, and no other thread writes the box or touches those ghosts.
-    pub(crate) unsafe fn refresh(&self, origin: *mut u8, bounds: &[[i64; 2]]) {
+    pub unsafe fn refresh(&self, origin: *mut u8, bounds: &[[i64; 2]]) {
         let ghosts = self.axes.iter().rev().map(Vec::as_slice).chain(std::iter::repeat(&[][..]));
         let line = |((&range, &stride), ghosts): ((&[i64; 2], &usize), &[Ghost])| {
             let ghosts = ghosts.iter().copied().filter(|ghost| (range[0]..range[1]).contains(&ghost.source));

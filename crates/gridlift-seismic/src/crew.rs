@@ -1,11 +1,11 @@
 //! The propagators of a job, as many as pay and fit, and the journal of what they have done.
 
-use anyhow::{Result, ensure};
-use gridlift::{Backend, Options};
+use anyhow::{Context, Result, ensure};
+use gridlift::{Backend, Communicator, Options};
 use indicatif::HumanBytes;
 
 use crate::Site;
-use crate::dispatch::{BACKLOG, dispatch};
+use crate::dispatch::{Done, dispatch};
 use crate::journal::{Journal, Key, Share};
 use crate::machine::{free_memory, shots_at_once};
 use crate::model::{Model, Property, extremes};
@@ -22,7 +22,8 @@ const FEWEST_STATES: usize = 8;
 pub struct Crew<'a> {
     propagators: Vec<Propagator<'a>>,
     shots: &'a [Shot],
-    pub journal: &'a Journal,
+    ranks: &'a Communicator,
+    journal: Option<&'a Journal>,
     pub progress: Progress<'a>,
     /// Stands for the scheme, the model, the shots and their records.
     pub key: Key,
@@ -37,7 +38,7 @@ impl<'a> Crew<'a> {
         purpose: Purpose,
         arrays: usize,
     ) -> Result<Self> {
-        let Site { job, shots, log, journal, .. } = site;
+        let Site { job, shots, log, ranks, journal, .. } = site;
         shots.iter().try_for_each(|shot| scheme.check(shot))?;
         describe(site, scheme, model).iter().for_each(|line| log(line));
 
@@ -45,7 +46,10 @@ impl<'a> Crew<'a> {
         let receivers = shots.iter().map(|shot| shot.receivers.len()).max().unwrap_or(0);
         let needs = Needs::new(scheme, purpose, nodes, receivers)?;
         let shared = 4 * model.lattice.nodes() * (arrays + 2 * model.properties.len());
-        let budget = job.solver.memory.map_or_else(|| free_memory(job.backend) / 4 * 3, |bytes| bytes.0);
+        let budget = job
+            .solver
+            .memory
+            .map_or_else(|| free_memory(job.backend) / 4 * 3 / ranks.ranks_on_machine(), |bytes| bytes.0);
         let fitting = budget.saturating_sub(shared) / (needs.running + needs.least_stored);
         ensure!(
             fitting > 0,
@@ -54,12 +58,13 @@ impl<'a> Crew<'a> {
             HumanBytes((shared + needs.running + needs.least_stored) as u64),
             HumanBytes(budget as u64)
         );
-        let threads = job
-            .solver
-            .threads
-            .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |n| n.0);
+        let threads = job.solver.threads.map_or_else(|| ranks.cores(), |n| n.0);
         let is_on_card = job.backend == Backend::Cuda;
-        let at_once = if is_on_card { 1 } else { shots_at_once(shots.len(), nodes, threads, fitting) };
+        let at_once = if is_on_card {
+            1
+        } else {
+            shots_at_once(shots.len().div_ceil(ranks.size()), nodes, threads, fitting)
+        };
         let stored =
             ((budget - shared) / at_once - needs.running).min(needs.most_stored.max(needs.least_stored));
         let options = Options::new().backend(job.backend).threads(threads / at_once);
@@ -72,30 +77,33 @@ impl<'a> Crew<'a> {
             count(at_once, "shot"),
             if is_on_card { "the GPU".into() } else { count(threads / at_once, "thread") + " each" }
         ));
+        if ranks.size() > 1 {
+            log(&format!(
+                "ranks: {}, which take shots as they fall free; the memory is that of each",
+                ranks.size()
+            ));
+        }
 
         let records = site.records.as_ref().filter(|_| purpose != Purpose::Traces);
         let key = fingerprint(scheme, model, shots, records)?.with(purpose as u8);
-        Ok(Self { propagators, shots, journal, progress: Progress::new(*log, shots.len()), key })
+        let journal = journal.as_ref();
+        Ok(Self { propagators, shots, ranks, journal, progress: Progress::new(*log, shots.len()), key })
     }
 
-    /// Gets each shot's share, from the journal or else from `work`, and hands them to `gather` in order.
-    /// `key` must stand for all that `work` depends on.
+    /// Gets each shot's share, from the journal or else from `work`. Rank 0 hands them to `gather` in order, so a
+    /// sum has the same bits wherever they ran. `key` must stand for all that `work` depends on.
     pub fn run(
         &self,
         key: Key,
         work: impl Fn(&Propagator, &Shot, &Progress) -> Result<Share> + Sync,
         mut gather: impl FnMut(&Shot, Share),
     ) -> Result<()> {
-        let Self { shots, journal, progress, .. } = self;
-        let finished = (0..shots.len()).filter(|shot| journal.recall(key.with(shot)).is_some()).count();
-        if finished > 0 {
-            progress.say(&format!("resuming: {finished} of {} already done", count(shots.len(), "shot")));
-            progress.skip(finished);
-        }
+        let Self { shots, ranks, journal, progress, .. } = self;
+        ensure!(
+            ranks.broadcast(key.to_bytes())? == key.to_bytes(),
+            "this rank's job, model or records are not rank 0's"
+        );
         let share = |propagator: &Propagator, shot: usize| {
-            if let Some(share) = journal.recall(key.with(shot)) {
-                return Ok(share);
-            }
             let share = work(propagator, &shots[shot], progress)?;
             let is_finite = share.values.iter().all(|value| value.is_finite());
             ensure!(
@@ -103,14 +111,52 @@ impl<'a> Crew<'a> {
                 "shot {} overflowed\nhelp: scale the wavelet and the records down",
                 shots[shot].record
             );
-            journal.keep(key.with(shot), &share).map(|()| share)
+            Ok(share)
         };
-        dispatch(&self.propagators, shots.len(), share, |shot, share| gather(&shots[shot], share))
+        let Some(journal) = journal else {
+            return dispatch(ranks, &self.propagators, &[], share, |_| Ok(()));
+        };
+
+        let mut is_done: Vec<_> =
+            (0..shots.len()).map(|shot| journal.recall(key.with(shot)).is_some()).collect();
+        let left: Vec<_> = (0..shots.len()).filter(|&shot| !is_done[shot]).collect();
+        if let finished @ 1.. = shots.len() - left.len() {
+            progress.say(&format!("resuming: {finished} of {} already done", count(shots.len(), "shot")));
+            progress.skip(finished);
+        }
+        // Shares that come early wait in the journal, not in memory.
+        let mut next = 0;
+        let mut catch_up = |mut latest: Option<Done>| {
+            latest.iter().for_each(|done| is_done[done.shot] = true);
+            while is_done.get(next) == Some(&true) {
+                let share = latest.take_if(|done| done.shot == next).map(|done| done.share);
+                let share = share.or_else(|| journal.recall(key.with(next)));
+                gather(&shots[next], share.context("a shot's resume file has been changed")?);
+                next += 1;
+            }
+            Ok(())
+        };
+        catch_up(None)?;
+        dispatch(ranks, &self.propagators, &left, share, |done| {
+            journal.keep(key.with(done.shot), &done.share)?;
+            progress.advance(done.is_remote.into());
+            catch_up(Some(done))
+        })
     }
 
-    /// Drops the shares of a [`Self::run`] from the journal.
-    pub fn forget(&self, key: Key) {
-        (0..self.shots.len()).for_each(|shot| self.journal.forget(key.with(shot)));
+    /// The sum that [`Self::keep_sum`] was given for `key`, on every rank.
+    pub fn recall_sum(&self, key: Key) -> Result<Option<Share>> {
+        let sum = self.journal.and_then(|journal| journal.recall(key));
+        Ok(Share::from_bytes(&self.ranks.broadcast(sum.as_ref().map_or_else(Vec::new, Share::to_bytes))?))
+    }
+
+    /// Keeps rank 0's `sum` of a [`Self::run`] in place of its shares, and gives it to every rank.
+    pub fn keep_sum(&self, key: Key, sum: &Share) -> Result<Share> {
+        if let Some(journal) = self.journal {
+            journal.keep(key, sum)?;
+            (0..self.shots.len()).for_each(|shot| journal.forget(key.with(shot)));
+        }
+        Share::from_bytes(&self.ranks.broadcast(sum.to_bytes())?).context("rank 0 sent no sum")
     }
 }
 
@@ -126,7 +172,7 @@ impl Needs {
     fn new(scheme: &Scheme, purpose: Purpose, nodes: usize, receivers: usize) -> Result<Self> {
         let fields =
             4 * nodes * Propagator::new(scheme, Purpose::Traces, Options::new().threads(1), 0)?.arrays();
-        let traces = 4 * receivers * (scheme.steps() + (BACKLOG + 2) * scheme.samples.count);
+        let traces = 4 * receivers * (scheme.steps() + 4 * scheme.samples.count);
         // The fields of each step that vp multiplies. If they take more, the gradient recomputes some steps.
         let taped = match scheme.equation.physics {
             Physics::Elastic => scheme.equation.lattice.axes().len(),

@@ -84,6 +84,9 @@ pub fn run(site: &Site) -> Result<()> {
         )?;
     }
     drop(crew);
+    if site.ranks.rank() > 0 {
+        return Ok(());
+    }
 
     let (vp, title) = (&model[Property::Vp], "Inverted vp in m/s");
     let look = Look::Velocity(extremes(vp.iter().chain(truth.iter().flatten())));

@@ -25,10 +25,32 @@ pub struct Share {
     pub values: Vec<f32>,
 }
 
+impl Share {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = (self.numbers.len() as u32).to_le_bytes().to_vec();
+        bytes.extend(self.numbers.iter().flat_map(|number| number.to_le_bytes()));
+        bytes.extend(self.values.iter().flat_map(|value| value.to_le_bytes()));
+        bytes
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (&count, body) = bytes.split_first_chunk()?;
+        let (numbers, values) = body.split_at_checked(8 * u32::from_le_bytes(count) as usize)?;
+        Some(Self {
+            numbers: numbers.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect(),
+            values: values.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Key(u128);
 
 impl Key {
+    pub fn to_bytes(self) -> Vec<u8> {
+        self.0.to_le_bytes().into()
+    }
+
     fn with_bytes(self, bytes: &[u8]) -> Self {
         let mut hasher = Xxh3::new();
         hasher.update(&self.0.to_le_bytes());
@@ -84,19 +106,12 @@ impl Journal {
         let bytes = fs::read(self.path(key)).ok()?;
         let (body, _) =
             bytes.split_last_chunk().filter(|&(body, &hash)| key.with_bytes(body).0.to_le_bytes() == hash)?;
-        let (&count, body) = body.strip_prefix(HEADER)?.split_first_chunk()?;
-        let (numbers, values) = body.split_at_checked(8 * u32::from_le_bytes(count) as usize)?;
-        Some(Share {
-            numbers: numbers.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect(),
-            values: values.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
-        })
+        Share::from_bytes(body.strip_prefix(HEADER)?)
     }
 
     /// A file that is cut short fails its hash, so this needs neither a draft nor a wait for the disk.
     pub fn keep(&self, key: Key, share: &Share) -> Result<()> {
-        let mut bytes = [&HEADER[..], &(share.numbers.len() as u32).to_le_bytes()].concat();
-        bytes.extend(share.numbers.iter().flat_map(|number| number.to_le_bytes()));
-        bytes.extend(share.values.iter().flat_map(|value| value.to_le_bytes()));
+        let mut bytes = [&HEADER[..], &share.to_bytes()].concat();
         bytes.extend(key.with_bytes(&bytes).0.to_le_bytes());
         fs::write(self.path(key), bytes)
             .map_err(|error| anyhow!("cannot write {}: {error}", self.path(key).display()))

@@ -39,7 +39,9 @@ mod wavelet;
 
 /// Any failure: its text is the whole message.
 pub use anyhow::Error;
+use gridlift::Communicator;
 pub use job::Job;
+use journal::Journal;
 use site::Site;
 
 /// What to do with a [`Job`].
@@ -66,7 +68,14 @@ impl Job {
     /// Does `task`, going on from the shots that an interrupted run finished, and writes the results in
     /// [`Self::output`]. Without `[data]`, imaging first simulates its records.
     pub fn run(&self, task: Task, log: Log) -> Result<(), Error> {
-        let mut site = Site::open(self, task, log)?;
+        self.run_on(&Communicator::alone(), task, log)
+    }
+
+    /// The same as one of `ranks`, which take the shots as they fall free. They must share the file system.
+    /// Rank 0 logs and writes for all, and the results have the bits of [`Self::run`].
+    pub fn run_on(&self, ranks: &Communicator, task: Task, log: Log) -> Result<(), Error> {
+        let log = if ranks.rank() == 0 { log } else { &|_: &str| {} };
+        let mut site = Site::open(self, ranks.clone(), task, log)?;
         if task != Task::Model && site.records.is_none() {
             let smooth = if task == Task::Rtm { self.rtm.smooth } else { self.fwi.smooth };
             anyhow::ensure!(
@@ -85,7 +94,7 @@ impl Job {
             Task::Rtm => rtm::run(&site)?,
             Task::Fwi => fwi::run(&site)?,
         }
-        site.journal.discard();
+        site.journal.into_iter().for_each(Journal::discard);
         Ok(())
     }
 }

@@ -50,7 +50,7 @@ impl<'a> Misfit<'a> {
     /// `model` may differ from the crew's only in vp.
     pub fn evaluate(&self, model: &Model) -> Result<Evaluation> {
         let key = self.crew.key.with(self.corner).with_values(&model[Property::Vp]);
-        let recalled = self.crew.journal.recall(key);
+        let recalled = self.crew.recall_sum(key)?;
         let is_recalled = recalled.is_some();
         let sum = match recalled {
             Some(sum) => sum,
@@ -81,10 +81,7 @@ impl<'a> Misfit<'a> {
                         numbers.iter_mut().zip(share.numbers).for_each(|(sum, part)| *sum += part);
                     },
                 )?;
-                let sum = Share { numbers, values: gradient.into_raw_vec_and_offset().0 };
-                self.crew.journal.keep(key, &sum)?;
-                self.crew.forget(key);
-                sum
+                self.crew.keep_sum(key, &Share { numbers, values: gradient.into_raw_vec_and_offset().0 })?
             }
         };
         let gradient = Array3::from_shape_vec(model.lattice.shape, sum.values)?;
@@ -127,7 +124,7 @@ mod tests {
             );
             let directory = tempfile::tempdir().unwrap();
             let job = Job::parse(&directory.path().join("job.toml"), &text).unwrap();
-            let mut site = Site::open(&job, Task::Fwi, &|_| {}).unwrap();
+            let mut site = Site::open(&job, gridlift::Communicator::alone(), Task::Fwi, &|_| {}).unwrap();
             modelling::run(&site).unwrap();
             site.adopt_synthetics().unwrap();
 

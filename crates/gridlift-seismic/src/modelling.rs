@@ -45,9 +45,9 @@ pub fn run(site: &Site) -> Result<()> {
     // The records may not fit in memory, so each file takes them from the journal shot by shot.
     let (key, samples) = (crew.key, scheme.samples);
     drop(crew);
+    let Some(journal) = &site.journal else { return Ok(()) };
     let gather = |shot: usize| {
-        let share = site
-            .journal
+        let share = journal
             .recall(key.with(shot))
             .ok_or(io::Error::other("a shot's resume file has been changed"))?;
         Array2::from_shape_vec((shots[shot].receivers.len(), samples.count), share.values)

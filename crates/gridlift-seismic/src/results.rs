@@ -30,7 +30,7 @@ impl<'a> Results<'a> {
     /// Checks, before the work is done, that the files `names` can be written.
     pub fn new(site: &'a Site, names: &[&str]) -> Result<Self> {
         let paths: Vec<PathBuf> = names.iter().map(|name| site.job.output().join(name)).collect();
-        Outputs::check(paths.iter())?;
+        Outputs::check(paths.iter().filter(|_| site.journal.is_some()))?;
         Ok(Self { site, outputs: Outputs::default(), names: Vec::new() })
     }
 

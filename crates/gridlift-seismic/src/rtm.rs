@@ -65,6 +65,9 @@ pub fn run(site: &Site) -> Result<()> {
         },
     )?;
     drop(crew);
+    if site.ranks.rank() > 0 {
+        return Ok(());
+    }
     ensure!(
         !settings.mute.unwrap_or(true) || image.iter().any(|&value| value != 0.0),
         "the direct-wave mute leaves nothing of the records, which end at {} s\n\

@@ -1,6 +1,7 @@
 //! A job with its inputs read and checked.
 
 use anyhow::{Context, Result, ensure};
+use gridlift::Communicator;
 
 use crate::journal::Journal;
 use crate::model::Model;
@@ -19,11 +20,13 @@ pub struct Site<'a> {
     /// The times of a trace's samples.
     pub samples: Times,
     pub records: Option<Records>,
-    pub journal: Journal,
+    pub ranks: Communicator,
+    /// Only rank 0 has one, and only that writes results.
+    pub journal: Option<Journal>,
 }
 
 impl<'a> Site<'a> {
-    pub fn open(job: &'a Job, task: Task, log: Log<'a>) -> Result<Self> {
+    pub fn open(job: &'a Job, ranks: Communicator, task: Task, log: Log<'a>) -> Result<Self> {
         let model = job.model.load(&job.directory, job.physics)?;
         // Modelling needs the records only for what the job does not say itself. They may be its own result.
         let is_needed = task != Task::Model || !job.geometry.is_given();
@@ -45,12 +48,14 @@ impl<'a> Site<'a> {
                 samples(record.duration.0, record.interval.0)?
             }
         };
-        let journal = Journal::open(job.output().join(format!("resume-{}", task.name())))?;
-        Ok(Self { job, log, model, shots, samples, records, journal })
+        let journal = job.output().join(format!("resume-{}", task.name()));
+        let journal = (ranks.rank() == 0).then(|| Journal::open(journal)).transpose()?;
+        Ok(Self { job, log, model, shots, samples, records, ranks, journal })
     }
 
     /// Goes on with the shots that the `model` task has written as the records.
     pub fn adopt_synthetics(&mut self) -> Result<()> {
+        self.ranks.barrier()?;
         self.records = Some(Records::open(self.job.output().join(modelling::RECORDS), None)?);
         let traces = self.shots.iter_mut().flat_map(|shot| &mut shot.traces);
         traces.enumerate().for_each(|(written, trace)| *trace = written);

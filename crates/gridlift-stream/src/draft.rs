@@ -43,6 +43,11 @@ impl Draft {
         &self.file
     }
 
+    /// Where it is now, for other processes that write parts of it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// The absolute path that it is to have.
     pub fn place(&self) -> &Path {
         &self.place

@@ -56,6 +56,8 @@ pub enum ErrorKind {
         /// The steps in which it appeared.
         steps: Range<i64>,
     },
+    /// This rank of the grid has failed, which ends them all.
+    Rank(usize),
     /// A bug in Gridlift.
     Internal,
 }
@@ -105,6 +107,12 @@ impl std::error::Error for Error {}
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Self {
         Self::new(ErrorKind::Memory, error.to_string())
+    }
+}
+
+impl From<crate::Failure> for Error {
+    fn from(failure: crate::Failure) -> Self {
+        Self::new(ErrorKind::Rank(failure.rank), failure.to_string())
     }
 }
 

@@ -1,6 +1,10 @@
 //! Where the nodes are.
 
-use crate::{Error, Result};
+use std::ops::Range;
+
+use gridlift_engine::{Partition, Ranks};
+
+use crate::{Communicator, Error, Result};
 
 /// A regular grid: node `i` along an axis sits at `origin + i * spacing`.
 ///
@@ -17,6 +21,9 @@ pub struct Grid {
     shape: Vec<usize>,
     spacing: Vec<f64>,
     origin: Vec<f64>,
+    pub(crate) ranks: Option<Ranks>,
+    /// The shape of this rank's block.
+    block: Vec<usize>,
 }
 
 /// One number for all of a grid's axes, or one for each.
@@ -46,7 +53,8 @@ impl PerAxis for &[f64] {
 impl Grid {
     /// A grid with this many nodes along each axis, spacing 1 and origin 0.
     pub fn new(shape: impl AsRef<[usize]>) -> Self {
-        Self { shape: shape.as_ref().to_vec(), spacing: vec![1.0], origin: vec![0.0] }
+        let shape = shape.as_ref().to_vec();
+        Self { block: shape.clone(), shape, spacing: vec![1.0], origin: vec![0.0], ranks: None }
     }
 
     /// Sets the distance between nodes.
@@ -59,7 +67,47 @@ impl Grid {
         Self { origin: origin.into_vec(), ..self }
     }
 
-    /// The number of nodes along each axis.
+    /// Shares the grid among ranks, in blocks that have the least surface between them.
+    ///
+    /// A field that is made from it then has only this rank's block, and all ranks run a program together.
+    /// [`Sizes::blocks`](crate::Sizes::blocks) finds blocks for a program that cannot be cut along every axis.
+    pub fn with_communicator(self, communicator: &Communicator) -> Result<Self> {
+        let (shape, ranks) = (&self.shape, communicator.size());
+        let best = Partition::best(shape, ranks, shape).ok_or_else(|| {
+            Error::argument(format!("a grid of shape {shape:?} cannot be cut into {ranks} blocks"))
+        })?;
+        self.with_blocks(communicator, best.counts())
+    }
+
+    /// The same with this many blocks along each axis.
+    pub fn with_blocks(self, communicator: &Communicator, blocks: &[usize]) -> Result<Self> {
+        let ranks = Ranks::new(communicator.clone(), crate::ranks::partition(&self.shape, blocks)?);
+        let refusal = || {
+            Error::argument(format!(
+                "{} ranks cannot have one each of {blocks:?} blocks",
+                communicator.size()
+            ))
+        };
+        Ok(self.with_ranks(Some(ranks.ok_or_else(refusal)?)))
+    }
+
+    pub(crate) fn with_ranks(mut self, ranks: Option<Ranks>) -> Self {
+        self.ranks = ranks;
+        self.block = self.block().iter().map(Range::len).collect();
+        self
+    }
+
+    /// The nodes that this rank has along each axis: all, unless the grid is shared.
+    pub fn block(&self) -> Vec<Range<usize>> {
+        let along = |(axis, &len): (usize, &usize)| {
+            let Some(ranks) = &self.ranks else { return 0..len };
+            let own = ranks.partition().part(ranks.communicator().rank(), axis, &(0..len as i64));
+            own.start as usize..own.end as usize
+        };
+        self.shape.iter().enumerate().map(along).collect()
+    }
+
+    /// The number of nodes along each axis, on all ranks together.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -76,7 +124,7 @@ impl Grid {
 
     /// Checks that this can be a grid of `rank` axes.
     pub(crate) fn check(&self, rank: usize) -> Result<()> {
-        let Self { shape, spacing, origin } = self;
+        let Self { shape, spacing, origin, .. } = self;
         if !shape.is_empty() && shape.len() != rank {
             let message = format!("the shape {shape:?} has {} axes, but {rank} are needed", shape.len());
             return Err(Error::argument(message));
@@ -107,9 +155,9 @@ impl Default for Grid {
     }
 }
 
-/// A grid stands for its shape wherever a field is made.
+/// A grid stands for the shape of this rank's block wherever a field is made.
 impl AsRef<[usize]> for Grid {
     fn as_ref(&self) -> &[usize] {
-        &self.shape
+        &self.block
     }
 }

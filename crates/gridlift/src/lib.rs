@@ -26,6 +26,7 @@ mod gradient;
 mod grid;
 mod operator;
 mod options;
+mod ranks;
 mod run;
 mod sizes;
 
@@ -75,10 +76,12 @@ pub use gridlift_lang::{Program, builder, ir, transform};
 /// gridlift::stencil! { struct Scale; grid x; from, to: Function; factor: Scalar; to = factor * form; }
 /// ```
 pub use gridlift_macros::stencil;
+pub use gridlift_ranks::{Communicator, Failure};
 pub use gridlift_runtime::free_memory;
 pub use gridlift_stream::{Backing, Error as StreamError, Store, Stored, Stream};
 pub use ndarray;
 pub use operator::Operator;
 pub use options::Options;
+pub use ranks::Part;
 pub use run::{Outcome, Report, Run};
 pub use sizes::{Extent, Sizes};

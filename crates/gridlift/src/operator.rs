@@ -194,6 +194,7 @@ fn translate(sources: &Sources, equations: &Equations, error: gridlift_engine::E
                 &diagnostic,
             );
         }
+        Engine::Rank(failure) => return failure.clone().into(),
         Engine::Stream(error) => return error.clone().into(),
         Engine::Memory(_) | Engine::Gpu(GpuError::Memory { .. }) => ErrorKind::Memory,
         Engine::Unavailable(_) | Engine::NoGpu(_) | Engine::Gpu(GpuError::Limit(_)) => ErrorKind::Unavailable,

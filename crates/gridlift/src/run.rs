@@ -8,7 +8,9 @@ use gridlift_lang::ir::{Direction, FieldId, Time};
 
 use crate::args::{Lent, kind_of};
 use crate::fields::{Levels, storage};
-use crate::{Args, Binding, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes};
+use crate::{
+    Args, Binding, Communicator, Error, ErrorKind, Extent, Field, Grid, Operator, Real, Result, Sizes,
+};
 
 /// Steps further from zero than this could overflow as levels.
 const FURTHEST_STEP: u64 = 1 << 62;
@@ -48,6 +50,8 @@ impl<T: Real> Outcome<T> {
 pub struct Run<'o, T: Real = f32> {
     operator: &'o Operator<T>,
     engine: gridlift_engine::Run,
+    /// If other ranks share the grid.
+    others: Option<Communicator>,
     /// The steps still to make.
     steps: Range<i64>,
     /// The `t` that the circular fields stand at.
@@ -78,7 +82,7 @@ impl<'o, T: Real> Run<'o, T> {
         let (operator, equations) = (sizes.operator, &*sizes.operator.equations);
         let rows = rows_for(sizes, &steps, args)?;
         let mut slots = arrange(operator, &mut args.bindings)?;
-        let mut engine = operator.engine.start(&sizes.geometry).map_err(|error| operator.translate(error))?;
+        let mut engine = sizes.start()?;
         operator.watched.iter().for_each(|&field| engine.watch(field));
 
         let step = if equations.direction() == Direction::Up { steps.start } else { steps.end - 1 };
@@ -94,7 +98,9 @@ impl<'o, T: Real> Run<'o, T> {
             }
         }
         let earlier_compile_seconds = operator.take_unreported();
-        Ok(Self { operator, engine, steps, step, own, earlier_compile_seconds, lent_bytes: 0 })
+        let others =
+            sizes.ranks.as_ref().map(|ranks| ranks.communicator().clone()).filter(|it| it.size() > 1);
+        Ok(Self { operator, engine, others, steps, step, own, earlier_compile_seconds, lent_bytes: 0 })
     }
 
     pub(crate) fn run_before(&mut self, args: &mut Args<'_, T>) -> Result<()> {
@@ -220,7 +226,14 @@ impl<'o, T: Real> Run<'o, T> {
                 function.restart_at(self.step);
             }
         }
-        outcome.map_err(|error| operator.translate(error))
+        outcome.map_err(|error| operator.translate(error)).inspect_err(|error| {
+            // All ranks agree to cancel. Anything else may have left the others waiting for this one.
+            if let Some(others) =
+                self.others.as_ref().filter(|_| !matches!(error.kind(), ErrorKind::Cancelled { .. }))
+            {
+                others.fail(error);
+            }
+        })
     }
 }
 

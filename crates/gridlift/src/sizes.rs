@@ -1,6 +1,6 @@
 //! Works out the length of every axis, and makes fields that fit.
 
-use gridlift_engine::Geometry;
+use gridlift_engine::{Geometry, Ranks};
 use gridlift_lang::ir::{self, AxisKind, FieldId, FieldKind, Time};
 
 use crate::fields::storage;
@@ -27,6 +27,7 @@ pub enum Extent<'a> {
 pub struct Sizes<'o, T: Real> {
     pub(crate) operator: &'o Operator<T>,
     pub(crate) geometry: Geometry,
+    pub(crate) ranks: Option<Ranks>,
 }
 
 fn has_rows(field: &ir::Field) -> bool {
@@ -106,7 +107,7 @@ impl<'o, T: Real> Sizes<'o, T> {
             spacing: (0..rank).map(|axis| grid.spacing(axis)).collect(),
             origin: (0..rank).map(|axis| grid.origin(axis)).collect(),
         };
-        let sizes = Self { operator, geometry };
+        let sizes = Self { operator, geometry, ranks: grid.ranks.clone() };
         for &(id, extent) in known {
             let expected = sizes.shape(id)?;
             if own_axes(&equations[id], extent, rank) != Some(&expected) {
@@ -117,9 +118,12 @@ impl<'o, T: Real> Sizes<'o, T> {
     }
 
     pub(crate) fn shape(&self, field: FieldId) -> Result<Vec<usize>> {
-        self.geometry
-            .shape(&self.operator.equations, field)
-            .map_err(|mistake| self.operator.translate(mistake))
+        Ok(self.part_of(field)?.ranges.iter().map(|range| range.len()).collect())
+    }
+
+    pub(crate) fn start(&self) -> Result<gridlift_engine::Run> {
+        let run = self.operator.engine.start_on(&self.geometry, self.ranks.as_ref());
+        run.map_err(|error| self.operator.translate(error))
     }
 
     /// The field `name`, all zeros, with the halo that this operator needs, so that no run copies it.
@@ -131,8 +135,7 @@ impl<'o, T: Real> Sizes<'o, T> {
 
     /// The halo that the operator needs around each field.
     pub(crate) fn halos(&self) -> Result<Vec<Vec<usize>>> {
-        let run =
-            self.operator.engine.start(&self.geometry).map_err(|error| self.operator.translate(error))?;
+        let run = self.start()?;
         *self.operator.unreported.lock().unwrap_or_else(std::sync::PoisonError::into_inner) +=
             run.report().compile_seconds;
         Ok((0..self.operator.equations.fields.len()).map(|id| run.halo(FieldId(id))).collect())

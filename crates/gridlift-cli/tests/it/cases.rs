@@ -7,7 +7,7 @@ use gridlift::{Backend, Pass};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::{gridlift, load};
+use crate::{gridlift_on, load};
 
 pub struct Case {
     pub folder: PathBuf,
@@ -51,6 +51,10 @@ impl Case {
 
     /// Checks one run, and gives the bits of its results.
     pub fn check(&self, precision: &str, options: &[&str]) -> Vec<u64> {
+        self.check_on(1, precision, options)
+    }
+
+    pub fn check_on(&self, ranks: usize, precision: &str, options: &[&str]) -> Vec<u64> {
         let context = format!("{} in {precision} with {options:?}", self.folder.display());
         let expected = self.json["expect"].as_object();
         let names =
@@ -62,7 +66,8 @@ impl Case {
         let line =
             [&["run", "program.stencil", "--precision", precision], options, &texts(&self.json["args"])]
                 .concat();
-        let outcome = gridlift(&self.folder, line.into_iter().chain(outputs.iter().map(String::as_str)));
+        let outcome =
+            gridlift_on(ranks, &self.folder, line.into_iter().chain(outputs.iter().map(String::as_str)));
 
         let Some(expected) = expected else {
             let message = outcome.expect_err(&context);

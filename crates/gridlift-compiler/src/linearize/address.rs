@@ -93,9 +93,9 @@ impl Body<'_> {
                 let index = self.with_constant(Binary::Max, index, extent.start);
                 self.add_dynamic(&mut flat, index, stride);
             }
-            if !storage.rolling {
-                flat.constant = flat.constant.wrapping_sub(extent.start * stride);
-            }
+            let first =
+                if storage.rolling { symbols.locale.corner(self.dims[position].var) } else { extent.start };
+            flat.constant = flat.constant.wrapping_sub(first * stride);
         }
         let stream =
             Stream { buffer: Buffer { argument, element }, strides: flat.strides, dynamic: flat.dynamic };
@@ -113,7 +113,11 @@ impl Body<'_> {
                 .position(|dim| *term == Term::Var(dim.var))
                 .filter(|_| self.points.is_none())
             {
-                Some(depth) => flat.strides[depth] = flat.strides[depth].wrapping_add(factor),
+                Some(depth) => {
+                    let corner = frame.symbols.locale.corner(self.dims[depth].var);
+                    flat.strides[depth] = flat.strides[depth].wrapping_add(factor);
+                    flat.constant = flat.constant.wrapping_add(corner.wrapping_mul(factor));
+                }
                 None => {
                     let term = self.term(term, frame);
                     self.add_dynamic(flat, term, factor);
@@ -152,9 +156,13 @@ impl Body<'_> {
             Term::Var(var) => {
                 let depth =
                     self.dims.iter().position(|dim| dim.var == var).expect("every counter has a loop");
-                match self.points {
+                let counter = match self.points {
                     Some(points) => self.column(points.columns[depth], Type::I32, Type::I64),
                     None => self.builder.push(Op::Counter(depth), Type::I64),
+                };
+                match frame.symbols.locale.corner(var) {
+                    0 => counter,
+                    corner => self.with_constant(Binary::Add, counter, corner),
                 }
             }
             Term::Len(axis) => self.builder.integer(frame.symbols.lengths[axis.0]),

@@ -10,6 +10,7 @@ use gridlift_kernel::{Builder, Layout, Loop, Type};
 use gridlift_lang::ir::{Access, FieldId, Time};
 
 pub use self::plan::{Binding, Level, Modulo, Plan, Points, Producer, Routine, Scratch};
+pub(crate) use self::reach::sample_radius;
 use self::values::Body;
 use crate::cluster::{Cluster, Clusters, Symbols};
 
@@ -88,7 +89,10 @@ fn routine(symbols: &Symbols, cluster: &Cluster, layouts: &[Layout], modulos: &m
         loops: cluster
             .dims
             .iter()
-            .map(|dim| (dim.range.clone(), dim.narrows.then_some(dim.var.axis)))
+            .map(|dim| {
+                let corner = symbols.locale.corner(dim.var);
+                (dim.range.start - corner..dim.range.end - corner, dim.narrows.then_some(dim.var.axis))
+            })
             .collect(),
         slots: frame.slots,
         bindings: frame.bindings,

@@ -79,7 +79,7 @@ fn loop_reads(symbols: &Symbols, nest: &Cluster) -> Vec<Access> {
     nest.reads_under(symbols.exprs(), in_loops.map(|(id, _)| id))
 }
 
-fn sample_radius(symbols: &Symbols, cluster: &Cluster) -> Option<i64> {
+pub(crate) fn sample_radius(symbols: &Symbols, cluster: &Cluster) -> Option<i64> {
     let StatementKind::Sample { target, .. } = &cluster.points.as_ref()?.statement.kind else { return None };
     let FieldKind::Sparse(interpolation) = symbols.equations[target.field].kind else { return None };
     Some(2 * interpolation.radius() as i64 - 1)
@@ -130,7 +130,8 @@ fn footprint(symbols: &Symbols, nest: &Cluster, target: &Access) -> Footprint {
             }
             _ => index.as_constant().map(|_| None)?,
         };
-        Some((dim, index.constant.checked_sub(extent.start)?))
+        let corner = dim.map_or(0, |dim| symbols.locale.corner(nest.dims[dim].var));
+        Some((dim, index.constant.checked_sub(extent.start - corner)?))
     };
     let axes = target.at.iter().zip(&symbols.storage[target.field.0].extents).map(along);
     axes.collect::<Option<_>>().map_or(Footprint::Anywhere, Footprint::Box)

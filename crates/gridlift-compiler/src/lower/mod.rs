@@ -51,7 +51,8 @@ pub(crate) fn lower(
     declarations.after.clear();
     declarations.time_loop.iter_mut().for_each(|time_loop| time_loop.body.clear());
 
-    let symbols = Symbols { equations: declarations, storage, lengths, precision };
+    let symbols =
+        Symbols { equations: declarations, storage, lengths, precision, locale: Default::default() };
     let mut lowering = Lowering { symbols, spacing: &geometry.spacing, notes: Vec::new() };
     let before = lowering.block(&equations.before, &context);
     let after = lowering.block(&equations.after, &context);

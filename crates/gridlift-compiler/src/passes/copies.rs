@@ -3,11 +3,11 @@
 //! `u[t+1] = u; on interior { u[t+1] = .. }` keeps only the copy of the rim. Nothing else writes the
 //! rim, so that copy stops once every slot of the circular buffer has it.
 
-use gridlift_domain::{around, intersection, overlap};
+use gridlift_domain::{intersection, overlap};
 use gridlift_lang::ir::{Access, Expr, Time};
 
 use crate::cluster::{Cluster, Clusters, Dim, Symbols, Write};
-use crate::dependence::Region;
+use crate::dependence::{Region, subtract};
 use crate::tree::Node;
 
 /// With more pieces than this, one whole copy is cheaper.
@@ -130,8 +130,4 @@ fn visible_pieces(
         }
     }
     Some([visible, undecided].concat())
-}
-
-fn subtract(pieces: Vec<Region>, hole: &Region) -> Vec<Region> {
-    pieces.into_iter().flat_map(|piece| around(piece, hole)).collect()
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use gridlift_domain::{Values, check_geometry, levels_needed};
-use gridlift_engine::{Arguments, Data, Engine, Error, Geometry, Options, Run, Stage};
+use gridlift_engine::{Arguments, Data, Engine, Error, Geometry, Options, Ranks, Run, Stage};
 use gridlift_kernel::Type;
 use gridlift_lang::ir::{AxisKind, Direction, Equations, FieldId, FieldKind, Time};
 use gridlift_runtime::Array;
 use gridlift_stream::Stream;
+use ndarray::ArrayD;
 
 use crate::generator::Program;
 use crate::streamed;
@@ -31,6 +32,8 @@ pub struct Setup {
     pub is_nudged: bool,
     /// Streams every saved and sparse field, with this many levels in flight.
     pub in_flight: Option<usize>,
+    /// The ranks along each axis, unless it is empty.
+    pub blocks: Vec<usize>,
 }
 
 /// The halos that arrays come with.
@@ -48,7 +51,7 @@ pub type Outcome = Result<Vec<Vec<f64>>, Error>;
 pub struct Case<'a> {
     pub program: &'a Program,
     pub equations: Arc<Equations>,
-    geometry: Geometry,
+    pub geometry: Geometry,
 }
 
 enum Storage {
@@ -94,24 +97,30 @@ impl<'a> Case<'a> {
     }
 
     pub fn run(&self, setup: &Setup) -> Outcome {
+        if setup.blocks.is_empty() { self.run_as(None, setup) } else { self.run_on_ranks(setup) }
+    }
+
+    /// As one of `ranks`, the outcome has its [`Self::part`] of each field.
+    pub fn run_as(&self, ranks: Option<&Ranks>, setup: &Setup) -> Outcome {
         let engine = Engine::new(self.equations.clone(), setup.precision, setup.options.clone())?;
         if setup.is_used {
             let program = &Program { seed: !self.program.seed ^ 3, ..self.program.clone() };
             let _ = Case { program, equations: self.equations.clone(), geometry: self.geometry.clone() }
-                .run_on(&engine, setup);
+                .run_on(&engine, ranks, setup);
         }
-        self.run_on(&engine, setup)
+        self.run_on(&engine, ranks, setup)
     }
 
-    fn run_on(&self, engine: &Engine, setup: &Setup) -> Outcome {
+    fn run_on(&self, engine: &Engine, ranks: Option<&Ranks>, setup: &Setup) -> Outcome {
         let (equations, steps) = (&*self.equations, &self.program.steps);
         check_geometry(equations, &self.geometry).map_err(Error::Program)?;
         let rows = levels_needed(equations, &self.geometry, steps.clone(), &Zeros).map_err(Error::Program)?;
         let rows: Vec<_> = rows.into_iter().map(|rows| rows.min(MOST_ROWS)).collect();
-        let mut run = engine.start(&self.geometry)?;
+        let mut run = engine.start_on(&self.geometry, ranks)?;
 
         let ids = || (0..equations.fields.len()).map(FieldId);
-        let mut storage: Vec<_> = ids().map(|id| self.storage(id, rows[id.0], setup, &run)).collect();
+        let mut storage: Vec<_> =
+            ids().map(|id| self.storage(id, rows[id.0], setup, (&run, ranks))).collect();
         let coordinates: Vec<_> = ids().map(|id| self.coordinates(id)).collect();
         let data = storage.iter_mut().zip(&equations.fields).map(|(storage, field)| match storage {
             Storage::Local => Data::Local,
@@ -156,7 +165,13 @@ impl<'a> Case<'a> {
         )
     }
 
-    fn storage(&self, id: FieldId, rows: usize, setup: &Setup, run: &Run) -> Storage {
+    fn storage(
+        &self,
+        id: FieldId,
+        rows: usize,
+        setup: &Setup,
+        (run, ranks): (&Run, Option<&Ranks>),
+    ) -> Storage {
         let (field, mut rng) = (&self.equations[id], self.rng(id));
         if field.local || !(field.read || field.written) {
             return Storage::Local;
@@ -200,7 +215,14 @@ impl<'a> Case<'a> {
                 Type::I32 => array.view_mut().iter_mut().for_each(|entry: &mut i32| *entry = number() as i32),
                 Type::I64 => array.view_mut().iter_mut().for_each(|entry: &mut i64| *entry = number() as i64),
             }
-            array
+            let Some(ranks) = ranks.filter(|_| field.kind == FieldKind::Dense) else { return array };
+            let part = self.part(id, ranks, ArrayD::<()>::default(&shape[..]));
+            let mut own = Array::zeros(element, part.shape(), &halo).unwrap();
+            match element {
+                Type::F32 => own.view_mut::<f32>().assign(&self.part(id, ranks, array.view())),
+                _ => own.view_mut::<f64>().assign(&self.part(id, ranks, array.view())),
+            }
+            own
         };
         match (field.time, setup.in_flight) {
             (Time::Saved { .. }, Some(in_flight)) => {

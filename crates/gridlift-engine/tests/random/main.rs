@@ -7,6 +7,7 @@ mod execute;
 mod generator;
 mod mesh;
 mod mutants;
+mod ranks;
 mod setups;
 mod streamed;
 mod trial;

@@ -18,6 +18,7 @@ pub fn plain(backend: Backend, precision: Type) -> Setup {
         is_used: false,
         is_nudged: false,
         in_flight: None,
+        blocks: Vec::new(),
     }
 }
 
@@ -25,12 +26,12 @@ fn cpu_backends() -> Vec<Backend> {
     [Backend::Cranelift, Backend::Avx2, Backend::Avx512].into_iter().filter(|it| it.is_available()).collect()
 }
 
-fn precision(rng: &mut Rng) -> Type {
+pub fn precision(rng: &mut Rng) -> Type {
     if rng.bool() { Type::F32 } else { Type::F64 }
 }
 
 /// `base` with a draw of all that must not change a bit.
-fn rescheduled(base: &Setup, rng: &mut Rng) -> Setup {
+pub fn rescheduled(base: &Setup, rng: &mut Rng) -> Setup {
     let schedule = match base.options.backend {
         Backend::Cuda => Schedule { steps: 1, front: rng.usize(1..12), width: rng.usize(1..30) },
         _ => Schedule {
@@ -46,7 +47,7 @@ fn rescheduled(base: &Setup, rng: &mut Rng) -> Setup {
         halos: [Halos::None, Halos::Wider, Halos::AsAsked, Halos::AsAsked][rng.usize(..4)],
         is_used: rng.u8(..4) == 0,
         in_flight: (rng.u8(..4) == 0).then(|| rng.usize(1..4)),
-        ..*base
+        ..base.clone()
     }
 }
 

@@ -63,9 +63,11 @@ pub(crate) fn tabulate<T: Real, const N: usize>(
         return Err(Error::argument(message));
     }
     grid.check(N)?;
-    let mut array = bare::<T>(grid.shape())?;
+    let (mut array, block) = (bare::<T>(grid.as_ref())?, grid.block());
     for (index, entry) in array.view_mut().indexed_iter_mut() {
-        let position = |axis| grid.origin(axis) + index.slice()[axis] as f64 * grid.spacing(axis);
+        let position = |axis: usize| {
+            grid.origin(axis) + (block[axis].start + index.slice()[axis]) as f64 * grid.spacing(axis)
+        };
         *entry = T::nearest(value(std::array::from_fn(position)));
     }
     Ok(array)

@@ -25,8 +25,11 @@ impl<T: Real> Tape<'_, T> {
         let (args, programs) = (&mut args.into(), Arc::clone(&self.programs));
         let Programs { forward, backward, idle, .. } = &*programs;
         self.check_unchanged(args)?;
-        let [sizes, reversed] =
-            [forward, backward].map(|operator| Sizes { operator, geometry: self.geometry.clone() });
+        let [sizes, reversed] = [forward, backward].map(|operator| Sizes {
+            operator,
+            geometry: self.geometry.clone(),
+            ranks: self.ranks.clone(),
+        });
         let mut held = self.seeded(&reversed, adjoints)?;
         let (mut working, mut again) = (Vec::new(), None);
         if self.memory.layout.plan.slots > 0 {
@@ -63,7 +66,8 @@ impl<T: Real> Tape<'_, T> {
     /// Refuses arguments that cannot be those of the forward run.
     fn check_unchanged(&self, args: &mut Args<'_, T>) -> Result<()> {
         let (operator, rank) = (&self.gradient.operator, self.geometry.spacing.len());
-        let lengths = sizes_for(operator, &Grid::new(&self.geometry.lengths[..rank]), args)?.geometry.lengths;
+        let grid = Grid::new(&self.geometry.lengths[..rank]).with_ranks(self.ranks.clone());
+        let lengths = sizes_for(operator, &grid, args)?.geometry.lengths;
         let help = "give `backward` the same fields as `forward`";
         if lengths != self.programs.lengths {
             return Err(

@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use gridlift_adjoint::binomial::{Action, Schedule};
 use gridlift_domain::{Geometry, Scope};
+use gridlift_engine::Ranks;
 use gridlift_lang::Span;
 use gridlift_lang::ir::{Direction, FieldId, IndexId, Term};
 
@@ -20,6 +21,7 @@ pub struct Tape<'g, T: Real = f32> {
     pub(super) gradient: &'g Gradient<T>,
     pub(super) programs: Arc<Programs<T>>,
     pub(super) geometry: Geometry,
+    pub(super) ranks: Option<Ranks>,
     pub(super) steps: Range<i64>,
     /// For each field, a halo that suits both programs.
     pub(super) halos: Vec<Vec<usize>>,
@@ -62,8 +64,11 @@ impl<'g, T: Real> Tape<'g, T> {
         };
         geometry.lengths.extend(adjoint.passes.iter().map(|&count| most_passes(scope, count, &steps)));
 
-        let [sizes, reversed] =
-            [forward, backward].map(|operator| Sizes { operator, geometry: geometry.clone() });
+        let [sizes, reversed] = [forward, backward].map(|operator| Sizes {
+            operator,
+            geometry: geometry.clone(),
+            ranks: grid.ranks.clone(),
+        });
         let mut halos = sizes.halos()?;
         for (halo, other) in halos.iter_mut().zip(reversed.halos()?) {
             halo.resize(halo.len().max(other.len()), 0);
@@ -93,6 +98,7 @@ impl<'g, T: Real> Tape<'g, T> {
             gradient,
             programs,
             geometry,
+            ranks: grid.ranks.clone(),
             steps,
             halos,
             rows,

@@ -70,8 +70,18 @@ impl<T: Real> Gradient<T> {
         }
 
         let free = || self.operator.backend().free_memory().map_or(FALLBACK_BUDGET, |free| free as usize / 2);
-        let budget =
-            self.request.budget.unwrap_or_else(|| state_bytes.max(*self.default_budget.get_or_init(free)));
+        let ranks = sizes.ranks.as_ref().map(|ranks| ranks.communicator());
+        let share = || *self.default_budget.get_or_init(free) / ranks.map_or(1, |it| it.ranks_on_machine());
+        let mut budget = self.request.budget.unwrap_or_else(share);
+        if let Some(ranks) = ranks {
+            // All must make the same steps again, so all plan for the largest block and the least memory.
+            let mut greatest = [state_bytes as f64, tape_bytes as f64, -(budget as f64)];
+            ranks.combine(&mut greatest, f64::max)?;
+            [state_bytes, tape_bytes, budget] = greatest.map(|bytes| bytes.abs() as usize);
+        }
+        if self.request.budget.is_none() {
+            budget = budget.max(state_bytes);
+        }
         let plan = Plan::best(steps, state_bytes, tape_bytes, budget)
             .filter(|_| steps == 0 || state_bytes <= budget);
         let plan = plan.ok_or_else(|| {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use gridlift_adjoint::Adjoint;
+use gridlift_engine::Engine;
 use gridlift_lang::ir::{Equations, FieldId, FieldKind, Time};
 
 pub use self::forward::Tape;
@@ -172,6 +173,15 @@ impl<T: Real> Gradient<T> {
         };
         let (forward, backward) = (show(&programs.forward)?, show(&programs.backward)?);
         Ok(format!("// Forward, with the tapes\n{forward}\n// Backward: the adjoint\n{backward}"))
+    }
+
+    /// As [`Sizes::blocks`] for the original's `sizes`, among those that its transpose allows too.
+    pub fn blocks(&self, sizes: &Sizes<'_, T>, ranks: usize) -> Result<Vec<usize>> {
+        let (mut geometry, programs) = (sizes.geometry.clone(), self.programs(&sizes.geometry.lengths)?);
+        geometry.lengths.resize(programs.forward.equations.axes.len(), ANY_LENGTH);
+        let partition =
+            Engine::partition(&[&programs.forward.engine, &programs.backward.engine], &geometry, ranks);
+        Ok(partition.map_err(|error| self.operator.translate(error))?.counts().to_vec())
     }
 
     fn programs(&self, lengths: &[usize]) -> Result<Arc<Programs<T>>> {

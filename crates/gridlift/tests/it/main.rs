@@ -9,6 +9,7 @@ mod gpu;
 mod gradients;
 mod limits;
 mod misuse;
+mod ranks;
 mod runs;
 mod streaming;
 mod typed;
