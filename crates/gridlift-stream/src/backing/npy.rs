@@ -72,8 +72,8 @@ impl NpyFile {
         let needed = if can_grow_in_place { bytes - held } else { bytes };
         let free = fs4::available_space(&directory)?;
         if needed > free {
-            let (needed, free) = (needed as f64 / 1e9, free as f64 / 1e9);
-            let message = format!("{levels} levels need {needed:.2} GB, but only {free:.2} GB are free");
+            let (needed, free) = (needed as f64 / 1e6, free as f64 / 1e6);
+            let message = format!("{levels} levels need {needed:.1} MB, but only {free:.1} MB are free");
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
         if !can_grow_in_place {
