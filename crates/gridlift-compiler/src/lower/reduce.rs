@@ -13,6 +13,9 @@ use crate::cluster::{Assignment, Cluster, Dim, Write};
 use crate::rewrite::{Substitution, indices_of, vars_in};
 use crate::tree::Node;
 
+/// Short reductions inside one another multiply their sizes when they are written out.
+const MOST_UNROLLED_NODES: usize = 10_000;
+
 impl Lowering<'_> {
     /// `value` with each reduction in it computed into `block`, wherever the loops `over` evaluate it.
     pub(super) fn extract_reductions(
@@ -62,7 +65,8 @@ impl Lowering<'_> {
         if count == 0 || free.iter().any(|dim| dim.range.is_empty()) {
             return identity;
         }
-        if count <= LONGEST_UNROLLED && bound.iter().all(|dim| !dim.narrows) {
+        let is_small = || count as usize * exprs.reachable([body]).len() <= MOST_UNROLLED_NODES;
+        if count <= LONGEST_UNROLLED && is_small() && bound.iter().all(|dim| !dim.narrows) {
             let terms: Vec<_> = passes(exprs, &bound).iter().map(|pass| pass.expr(exprs, body)).collect();
             return terms
                 .into_iter()

@@ -73,3 +73,11 @@ fn a_range_that_only_the_run_knows_starts_from_the_identity() {
     note: domains: a range of `y` is not merged: only the run knows it
     ");
 }
+
+#[test]
+fn short_reductions_inside_one_another_are_not_all_written_out() {
+    let nested = format!("{}x{}", "sum(sin(".repeat(8), ")[x = 5 * x + k], k)".repeat(8));
+    let compiled = compile_at(4, &format!("grid x; axis k; f: Function; f = {nested};"), &[]);
+    let sines = compiled.to_string().matches("sin(").count();
+    assert!((100..4usize.pow(8) / 10).contains(&sines), "{sines}");
+}
