@@ -5,7 +5,7 @@ use std::{panic, thread};
 use crate::diagnostic::{Diagnostic, Result, Span};
 
 /// Bytes in one source text.
-pub const SOURCE_BYTES: usize = 16 << 20;
+pub const SOURCE_BYTES: usize = 4 << 20;
 /// Brackets, blocks, unary operators or `use`d files inside one another.
 pub const NESTING: usize = 200;
 /// Operations on the longest path through an expression, with its rules and derivatives expanded.

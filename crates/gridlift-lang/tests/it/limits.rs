@@ -57,3 +57,8 @@ fn exponential_expansion_is_refused() {
     assert_eq!(outcome(&tower(60, |r| format!("{r}(a)[x = 2 * x] * {r}(a)[x = 2 * x + 1]"))), too_large);
     assert_eq!(outcome(&format!("f = f{};", "[x = x * x]".repeat(60))), "this index has more than 400 terms");
 }
+
+#[test]
+fn a_text_stops_at_4_mib() {
+    assert_eq!(outcome(&"f = 1;".repeat(1 << 20)), "`test.stencil` is longer than 4 MiB");
+}
