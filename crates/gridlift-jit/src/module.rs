@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{AbiParam, Signature, types};
-use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
@@ -99,7 +99,9 @@ pub fn compile(kernels: &[&Kernel], vectors: Vectors) -> Result<Code, Error> {
     if !vectors.are_available() {
         return Err(Error(format!("this CPU has no {vectors:?} instructions")));
     }
-    let mut session = Session::new(vectors, false)?;
+    #[cfg(feature = "aarch64")]
+    compile_for_aarch64(kernels)?;
+    let mut session = Session::new(host()?, vectors, false);
     let mut known = FxHashMap::default();
     let mut define = |&kernel| match known.get(kernel) {
         Some(&id) => Ok(id),
@@ -118,10 +120,17 @@ pub fn compile(kernels: &[&Kernel], vectors: Vectors) -> Result<Code, Error> {
 
 /// The code that [`compile`] makes for `kernel`, as text.
 pub fn list(kernel: &Kernel, vectors: Vectors) -> Result<Listing, Error> {
-    let mut session = Session::new(vectors, true)?;
-    let listing = session.define(kernel).map(|(_, listing)| listing);
-    drop(Code { module: Some(Mutex::new(session.module)), entries: Vec::new() });
-    listing
+    Session::new(host()?, vectors, true).list(kernel)
+}
+
+/// With `GRIDLIFT_AARCH64` set, shows that Cranelift has aarch64 instructions for all that `kernels` do.
+#[cfg(feature = "aarch64")]
+fn compile_for_aarch64(kernels: &[&Kernel]) -> Result<(), Error> {
+    if std::env::var_os("GRIDLIFT_AARCH64").is_none() {
+        return Ok(());
+    }
+    let isa = configured(isa::lookup_by_name("aarch64-unknown-linux-gnu").expect("the feature enables it"))?;
+    kernels.iter().try_for_each(|it| Session::new(isa.clone(), Vectors::Portable, false).list(it).map(drop))
 }
 
 struct Session {
@@ -133,15 +142,21 @@ struct Session {
 }
 
 impl Session {
-    fn new(vectors: Vectors, lists: bool) -> Result<Self, Error> {
-        let module = JITModule::new(JITBuilder::with_isa(host()?, default_libcall_names()));
-        Ok(Self {
+    fn new(isa: OwnedTargetIsa, vectors: Vectors, lists: bool) -> Self {
+        let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
+        Self {
             context: module.make_context(),
             module,
             builder: FunctionBuilderContext::new(),
             vectors,
             lists,
-        })
+        }
+    }
+
+    fn list(mut self, kernel: &Kernel) -> Result<Listing, Error> {
+        let listing = self.define(kernel).map(|(_, listing)| listing);
+        drop(Code { module: Some(Mutex::new(self.module)), entries: Vec::new() });
+        listing
     }
 
     fn define(&mut self, kernel: &Kernel) -> Result<(FuncId, Listing), Error> {
@@ -187,6 +202,10 @@ impl Session {
 }
 
 fn host() -> Result<OwnedTargetIsa, Error> {
+    configured(cranelift_native::builder().map_err(|reason| Error(reason.into()))?)
+}
+
+fn configured(isa: isa::Builder) -> Result<OwnedTargetIsa, Error> {
     let mut flags = settings::builder();
     let settings = [
         // The kernel IR is already numbered and hoisted, and its arithmetic must stay as it is.
@@ -201,6 +220,5 @@ fn host() -> Result<OwnedTargetIsa, Error> {
     for (name, value) in settings {
         flags.set(name, value).map_err(|error| Error(error.to_string()))?;
     }
-    let isa = cranelift_native::builder().map_err(|reason| Error(reason.into()))?;
     isa.finish(settings::Flags::new(flags)).map_err(|error| Error(error.to_string()))
 }
