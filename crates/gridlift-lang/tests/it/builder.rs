@@ -95,6 +95,26 @@ fn control_flow() {
 }
 
 #[test]
+fn tensors_and_reversed_time() {
+    let b = Builder::new("flow");
+    let [x, y] = b.grid(["x", "y"]);
+    let v = b.declare("v", Type::VECTOR_FUNCTION.on_faces());
+    let _ = (b.declare("rate", Type::TENSOR_FUNCTION), b.declare("stress", Type::TENSOR_TIME_FUNCTION));
+    let s = b.declare("s", Type::SCALAR);
+    b.time_loop_rev(|| b.assign(s, v.minimum_over([x]).maximum_over([y])));
+    assert_snapshot!(checked_text(&b), @r"
+    grid x, y;
+    v: VectorFunction(staggered = faces);
+    rate: TensorFunction;
+    stress: TensorTimeFunction;
+    s: Scalar;
+    for t.rev() {
+        s = maximum(minimum(v, x), y);
+    }
+    ");
+}
+
+#[test]
 fn numbers_keep_their_bits() {
     for value in [0.1 + 0.2, -0.0, 5e-324, f64::MAX, -9007199254740994.0, f64::NEG_INFINITY] {
         let b = Builder::new("number");
