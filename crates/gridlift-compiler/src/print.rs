@@ -48,7 +48,7 @@ impl Symbols {
                 }
                 Node::If { condition, .. } => format!("if {}", self.name(*condition)),
                 Node::Repeat { count, until, .. } => {
-                    let until = until.map(|flag| format!(" until {}", self.name(flag))).unwrap_or_default();
+                    let until = until.map_or_default(|flag| format!(" until {}", self.name(flag)));
                     format!("repeat {}{until}", equations.show_index(*count))
                 }
             };

@@ -83,7 +83,7 @@ impl Origin {
         let Diagnostic { span, message, help } = &error.diagnostic;
         let own = self.excerpt.as_ref().filter(|_| span.source == 0);
         if let Some(ends) = own.and_then(|excerpt| excerpt.ends(span.start as usize..span.end as usize)) {
-            let help = help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+            let help = help.as_ref().map_or_default(|help| format!("\nhelp: {help}"));
             let [first, last] = ends.map(|span| Ident::new("end", span));
             return syn::Error::new_spanned(quote!(#first #last), format!("{message}{help}"));
         }

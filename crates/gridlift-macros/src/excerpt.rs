@@ -40,7 +40,7 @@ impl Excerpt {
     /// The string that names a file, if there is one.
     pub fn path_to(&self, file: &str) -> Option<Span> {
         self.tokens.iter().find_map(|(bytes, span)| {
-            let path = self.text[bytes.clone()].strip_prefix('"')?.strip_suffix('"')?;
+            let path = self.text[bytes.clone()].strip_circumfix('"', '"')?;
             std::path::Path::new(file).ends_with(path).then_some(*span)
         })
     }

@@ -13,9 +13,10 @@ use crate::evaluate::Evaluator;
 
 /// What a field's entries are rounded to when they are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Precision {
+    /// 32 bits.
     F32,
+    /// 64 bits.
     F64,
 }
 

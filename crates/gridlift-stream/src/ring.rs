@@ -17,9 +17,10 @@ use crate::{Error, Revision, Stream};
 
 /// Levels `t + first` through `t + last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Window {
+    /// The lowest offset from `t`.
     pub first: i64,
+    /// The highest.
     pub last: i64,
 }
 

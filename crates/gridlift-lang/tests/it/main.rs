@@ -35,7 +35,7 @@ fn refusals(declarations: &str, mistakes: &[&str]) -> String {
         let text = format!("{declarations} {mistake}");
         let Err(Error { diagnostic, .. }) = try_equations(&text) else { panic!("accepted: {mistake}") };
         let underlined = &text[diagnostic.span.start as usize..diagnostic.span.end as usize];
-        let help = diagnostic.help.map_or(String::new(), |help| format!("\n    help: {help}"));
+        let help = diagnostic.help.map_or_default(|help| format!("\n    help: {help}"));
         format!("{underlined}: {}{help}\n", diagnostic.message)
     };
     mistakes.iter().map(describe).collect()

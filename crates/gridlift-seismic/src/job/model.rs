@@ -147,11 +147,8 @@ impl ModelSection {
         lattice: &Lattice,
         path: Option<&Path>,
     ) -> Result<Array3<f32>> {
-        let name = format!(
-            "`{}`{}",
-            property.name(),
-            path.map_or(String::new(), |path| format!(" in {}", path.display()))
-        );
+        let name =
+            format!("`{}`{}", property.name(), path.map_or_default(|path| format!(" in {}", path.display())));
         let (found, expected) = (describe(values.dim().into()), describe(lattice.shape));
         ensure!(
             found == expected,

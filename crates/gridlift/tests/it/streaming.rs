@@ -175,7 +175,7 @@ fn stretches_a_cancellation_and_a_change_between_them_give_the_bits_in_memory() 
             if u.stream().is_ok() {
                 let stop = |_| ControlFlow::Break(());
                 let error = run.advance_with(30, Args::new().bind("u", &mut u), stop).unwrap_err();
-                assert!(matches!(error.kind(), ErrorKind::Cancelled { .. }));
+                std::assert_matches!(error.kind(), ErrorKind::Cancelled { .. });
                 assert!(u.read_level(run.step()).unwrap().iter().any(|&entry| entry != 0.0));
             }
             run.finish(Args::new().bind("u", &mut u)).unwrap();

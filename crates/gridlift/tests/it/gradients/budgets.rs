@@ -36,7 +36,8 @@ fn any_budget_gives_the_same_bits_with_the_least_recomputation() -> Result<()> {
         let (gradient, report, fields) =
             problem.gradient(&weights, &wrt, |request| request.memory(budget))?;
         assert!(gradient == stored && fields == results, "{report:?}");
-        assert!(matches!(report.strategy, Strategy::Checkpointed { .. }) && report.stored_bytes <= budget);
+        std::assert_matches!(report.strategy, Strategy::Checkpointed { .. });
+        assert!(report.stored_bytes <= budget);
         assert!(report.recomputed_steps <= binomial_optimum(states as u64), "{report:?}");
     }
     Ok(())
