@@ -4,7 +4,8 @@
 //! rim, so that copy stops once every slot of the circular buffer has it.
 
 use gridlift_domain::{intersection, overlap};
-use gridlift_lang::ir::{Access, Expr, Time};
+use gridlift_lang::ir::{Access, Expr, FieldId, Time};
+use rustc_hash::FxHashMap;
 
 use crate::cluster::{Cluster, Clusters, Dim, Symbols, Write};
 use crate::dependence::{Region, subtract};
@@ -21,29 +22,31 @@ pub(crate) fn trim_copies(clusters: &mut Clusters) {
         node => matches!(node, Node::Check(_)),
     });
     let (opening, rest) = step.split_at(opening.count());
-    let accesses: Vec<_> = rest.iter().map(|node| Accesses::of(symbols, node)).collect();
+    let mut by_field = vec![Vec::new(); symbols.storage.len()];
+    for (field, accesses) in rest.iter().flat_map(|node| Accesses::of(symbols, node)) {
+        by_field[field.0].push(accesses);
+    }
+    let mut copies = vec![0; symbols.storage.len()];
+    opening.iter().flat_map(Node::clusters).for_each(|copy| copies[copy.statements[0].target.field.0] += 1);
 
     let mut trimmed = Vec::new();
-    for (position, node) in opening.iter().enumerate() {
+    for node in opening {
         let Node::Cluster(copy) = node else {
             trimmed.push(node.clone());
             continue;
         };
         let level = &copy.statements[0].target;
+        let (accesses, is_only_copy) = (&by_field[level.field.0], copies[level.field.0] == 1);
         let whole: Region = copy.dims.iter().map(|dim| dim.range.clone()).collect();
-        let pieces = visible_pieces(symbols, level, whole.clone(), &accesses).unwrap_or(vec![whole]);
+        let pieces = visible_pieces(symbols, level, whole.clone(), accesses).unwrap_or(vec![whole]);
         clusters.notes.push(format!(
             "copies: boxes left of the copy of `{}`: {}",
             symbols.name(level.field),
             pieces.len()
         ));
-        let is_only_copy = (opening.iter().enumerate()).all(|(other, node)| {
-            other == position || node.clusters().iter().all(|copy| !copy.writes(level.field))
-        });
         for piece in pieces {
             let mut writes = accesses.iter().flat_map(|node| &node.writes);
-            let changes =
-                writes.any(|(target, region)| target.field == level.field && overlap(region, &piece));
+            let changes = writes.any(|(_, region)| overlap(region, &piece));
             let dims = copy.dims.iter().zip(piece).map(|(dim, range)| Dim { range, ..dim.clone() }).collect();
             let node = Node::Cluster(Cluster { dims, ..copy.clone() });
             trimmed.push(match symbols.equations[level.field].time {
@@ -71,8 +74,8 @@ pub(super) fn is_level_copy(symbols: &Symbols, cluster: &Cluster) -> bool {
         && unshifted.eq(cluster.dims.iter().map(|dim| Some((dim.var, 0))))
 }
 
-/// The boxes that one node of the step touches.
-#[derive(Default)]
+/// The boxes of one field that one node of the step touches.
+#[derive(Clone, Default)]
 struct Accesses {
     reads: Vec<(Access, Region)>,
     writes: Vec<(Access, Region)>,
@@ -81,17 +84,24 @@ struct Accesses {
 }
 
 impl Accesses {
-    fn of(symbols: &Symbols, node: &Node<Cluster>) -> Self {
-        let mut accesses = Self::default();
+    fn of(symbols: &Symbols, node: &Node<Cluster>) -> FxHashMap<FieldId, Self> {
+        let overwrites = matches!(node, Node::Cluster(cluster) if fills_its_box(symbols, cluster));
+        let mut by_field = FxHashMap::default();
         for cluster in node.clusters() {
-            let with_region = |access: Access| (access.clone(), symbols.footprint(&access, &cluster.dims));
-            accesses.reads.extend(cluster.reads(symbols.exprs()).into_iter().map(with_region));
-            accesses.writes.extend(cluster.statements.iter().map(|s| with_region(s.target.clone())));
-            let scattered = cluster.statements.iter().filter(|statement| statement.write == Write::Scatter);
-            accesses.reads.extend(scattered.map(|statement| with_region(statement.target.clone())));
+            let mut add = |access: Access, writes: bool| {
+                let own = by_field.entry(access.field).or_insert(Self { overwrites, ..Self::default() });
+                let region = symbols.footprint(&access, &cluster.dims);
+                if writes { &mut own.writes } else { &mut own.reads }.push((access, region));
+            };
+            cluster.reads(symbols.exprs()).into_iter().for_each(|read| add(read, false));
+            for statement in &cluster.statements {
+                add(statement.target.clone(), true);
+                if statement.write == Write::Scatter {
+                    add(statement.target.clone(), false);
+                }
+            }
         }
-        accesses.overwrites = matches!(node, Node::Cluster(cluster) if fills_its_box(symbols, cluster));
-        accesses
+        by_field
     }
 }
 
