@@ -15,6 +15,7 @@ mod print;
 mod rewrite;
 mod shifts;
 mod tree;
+mod weight;
 
 pub use cluster::{Cluster, Clusters, Storage, Symbols};
 pub use indirect::{Indirect, Pattern, Probe, Seat, weave};

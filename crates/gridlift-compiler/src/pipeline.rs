@@ -37,6 +37,8 @@ named! {
         InPlace = "in-place",
         /// Runs neighbouring statements in one loop nest.
         Fuse = "fuse",
+        /// Divides out what a numerator shares with its divisor.
+        Cancel = "cancel",
         /// Computes what no step changes once.
         Hoist = "hoist",
         /// Computes what neighbouring points share once.
@@ -106,6 +108,8 @@ pub fn optimize(
     run(Pass::Fuse, passes::fuse, &mut clusters);
     observe(Stage::Fused, &clusters);
 
+    // This can leave a field to the divisor alone, which hoisting then replaces.
+    run(Pass::Cancel, passes::cancel, &mut clusters);
     // Factorizing dissolves the subexpressions that these two look for.
     run(Pass::Hoist, passes::hoist, &mut clusters);
     run(Pass::Reuse, passes::reuse, &mut clusters);

@@ -1,7 +1,8 @@
 //! Walks over expressions that do not recurse, however deep they are.
 
-use gridlift_lang::ir::{Access, Expr, ExprId, Exprs, IndexId, Term, Var};
+use gridlift_lang::ir::{Access, Binary, Expr, ExprId, Exprs, IndexId, Term, Unary, Var};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// Rebuilds `root` from the leaves up. `replace` sees each node's old id and its rebuilt form.
 pub(crate) fn rewrite(
@@ -104,4 +105,16 @@ pub(crate) fn use_counts(exprs: &Exprs, roots: &[ExprId]) -> FxHashMap<ExprId, u
         *counts.entry(id).or_default() += 1;
     }
     counts
+}
+
+/// The operands on which the node's value depends continuously.
+pub(crate) fn smooth_operands(node: &Expr) -> SmallVec<ExprId, 3> {
+    use Binary::{Equal, Less, LessEqual, NotEqual, Rem};
+    match *node {
+        Expr::Unary(Unary::Floor | Unary::Sign, _)
+        | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => Default::default(),
+        Expr::Select(_, then, otherwise) => [then, otherwise].into(),
+        Expr::Binary(Binary::Pow, base, _) => [base].into(),
+        _ => node.operands(),
+    }
 }

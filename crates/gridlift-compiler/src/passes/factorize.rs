@@ -6,9 +6,10 @@
 use gridlift_lang::ir::{Binary, Expr, ExprId, Exprs, Real, Unary};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
 
 use crate::cluster::{Cluster, Clusters, Symbols};
+use crate::rewrite::smooth_operands;
+use crate::weight::{Scale, Weight};
 
 pub(crate) fn factorize(clusters: &mut Clusters) {
     let Clusters { symbols, phases, .. } = clusters;
@@ -50,74 +51,6 @@ fn factorize_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
     }
 }
 
-/// The operands on which the node's value depends continuously.
-fn smooth_operands(node: &Expr) -> SmallVec<ExprId, 3> {
-    use Binary::{Equal, Less, LessEqual, NotEqual, Rem};
-    match *node {
-        Expr::Unary(Unary::Floor | Unary::Sign, _)
-        | Expr::Binary(Rem | Less | LessEqual | Equal | NotEqual, ..) => SmallVec::new(),
-        Expr::Select(_, then, otherwise) => [then, otherwise].into(),
-        Expr::Binary(Binary::Pow, base, _) => [base].into(),
-        _ => node.operands(),
-    }
-}
-
-/// Values that are the same at every point, with their powers, sorted.
-type Scale = SmallVec<(ExprId, i32), 2>;
-
-/// `number * scale`.
-#[derive(Clone)]
-struct Weight {
-    number: f64,
-    scale: Scale,
-}
-
-impl Weight {
-    const ONE: Self = Self { number: 1.0, scale: SmallVec::new() };
-
-    /// Multiplies by `other` to the power of 1 or -1.
-    fn times(&mut self, other: &Self, power: i32) {
-        self.number = if power > 0 { self.number * other.number } else { self.number / other.number };
-        for &(factor, own) in &other.scale {
-            match self.scale.binary_search_by_key(&factor, |&(known, _)| known) {
-                Ok(at) => self.scale[at].1 += own * power,
-                Err(at) => self.scale.insert(at, (factor, own * power)),
-            }
-        }
-        self.scale.retain(|(_, power)| *power != 0);
-    }
-
-    /// Takes a uniform expression apart into factors, looking `depth` levels down.
-    fn of(exprs: &Exprs, id: ExprId, depth: usize) -> Self {
-        let part = |id| Self::of(exprs, id, depth - 1);
-        let product = |mut a: Self, b: Self, power| {
-            a.times(&b, power);
-            a
-        };
-        match exprs[id] {
-            Expr::Const(number) => Self { number: number.get(), ..Self::ONE },
-            Expr::Unary(Unary::Neg, a) if depth > 0 => {
-                product(part(a), Self { number: -1.0, ..Self::ONE }, 1)
-            }
-            Expr::Binary(Binary::Mul, a, b) if depth > 0 => product(part(a), part(b), 1),
-            Expr::Binary(Binary::Div, a, b) if depth > 0 => product(part(a), part(b), -1),
-            Expr::Binary(Binary::Pow, a, b) if depth > 0 && exprs.as_constant(b) == Some(2.0) => {
-                product(part(a), part(a), 1)
-            }
-            _ => Self { number: 1.0, scale: [(id, 1)].into() },
-        }
-    }
-
-    fn emit(&self, exprs: &mut Exprs) -> ExprId {
-        let number = exprs.constant(self.number);
-        self.scale.iter().fold(number, |product, &(factor, power)| {
-            let exponent = exprs.constant(f64::from(power.abs()));
-            let factor = exprs.binary(Binary::Pow, factor, exponent);
-            exprs.binary(if power > 0 { Binary::Mul } else { Binary::Div }, product, factor)
-        })
-    }
-}
-
 /// `weight * value`, or the weight alone.
 #[derive(Clone)]
 struct Term {
@@ -131,7 +64,7 @@ impl Term {
     }
 
     fn uniform(exprs: &Exprs, id: ExprId) -> Self {
-        Self { weight: Weight::of(exprs, id, 4), value: None }
+        Self { weight: Weight::of(exprs, id), value: None }
     }
 }
 
@@ -156,12 +89,11 @@ impl Algebra<'_> {
 
     /// A varying node as a sum of terms.
     fn expand(&mut self, id: ExprId) -> Vec<Term> {
-        let minus = Weight { number: -1.0, ..Weight::ONE };
         match self.exprs[id].clone() {
-            Expr::Unary(Unary::Neg, a) => scaled(self.take(a), &minus, 1),
+            Expr::Unary(Unary::Neg, a) => scaled(self.take(a), &Weight::MINUS_ONE, 1),
             Expr::Binary(op @ (Binary::Add | Binary::Sub), a, b) => {
                 let (mut sum, more) = (self.take(a), self.take(b));
-                sum.extend(if op == Binary::Sub { scaled(more, &minus, 1) } else { more });
+                sum.extend(if op == Binary::Sub { scaled(more, &Weight::MINUS_ONE, 1) } else { more });
                 sum
             }
             Expr::Binary(op @ (Binary::Mul | Binary::Div), a, b) => {
@@ -191,10 +123,12 @@ impl Algebra<'_> {
             ([Term { weight, value: None }], _) if op == Binary::Mul => return scaled(b, weight, 1),
             _ => {}
         }
-        let (mut a, b) = (self.collapse(a), self.collapse(b));
-        a.weight.times(&b.weight, power);
+        let (a, b) = (self.collapse(a), self.collapse(b));
         let [left, right] = [a.value, b.value].map(|value| value.unwrap_or_else(|| self.exprs.constant(1.0)));
-        vec![Term { weight: a.weight, value: Some(self.exprs.binary(op, left, right)) }]
+        vec![Term {
+            weight: a.weight.times(&b.weight, power),
+            value: Some(self.exprs.binary(op, left, right)),
+        }]
     }
 
     /// A sum as one term. If its terms have one scale, the commonest weight comes out in front.
@@ -263,7 +197,6 @@ impl Algebra<'_> {
     }
 }
 
-fn scaled(mut sum: Vec<Term>, weight: &Weight, power: i32) -> Vec<Term> {
-    sum.iter_mut().for_each(|term| term.weight.times(weight, power));
-    sum
+fn scaled(sum: Vec<Term>, weight: &Weight, power: i32) -> Vec<Term> {
+    sum.into_iter().map(|term| Term { weight: term.weight.times(weight, power), ..term }).collect()
 }

@@ -1,5 +1,6 @@
 //! The optimisations: one file and one verb each.
 
+mod cancel;
 mod copies;
 mod factorize;
 mod fuse;
@@ -9,6 +10,7 @@ mod in_place;
 mod reuse;
 mod substitute;
 
+pub(crate) use cancel::cancel;
 pub(crate) use copies::trim_copies;
 pub(crate) use factorize::factorize;
 pub(crate) use fuse::fuse;

@@ -87,3 +87,14 @@ fn what_changes_or_is_cheap_stays() {
         assert_eq!((compiled.notes().as_str(), compiled.clusters.phases.setup.len()), ("", 0), "{body}");
     }
 }
+
+#[test]
+fn a_divisor_that_takes_a_stream_with_it_leaves_the_loop() {
+    let notes = |value| {
+        let text = format!("grid x, y; u: TimeFunction; f, g: Function; for t {{ u[t+1] = {value}; }}");
+        compile(&text, &[Hoist]).notes()
+    };
+    assert_eq!(notes("f * u / (f + g)"), "hoist: `hoisted#0` holds `1 / (f + g)`");
+    assert_eq!(notes("(f * u + g) / (f + g)"), "");
+    assert_eq!(notes("floor(f * u / (f + g))"), "");
+}

@@ -1,5 +1,6 @@
 //! Text in, text out: programs, and what each pass makes of them.
 
+mod cancel;
 mod copies;
 mod domains;
 mod factorize;
