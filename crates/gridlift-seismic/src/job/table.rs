@@ -22,7 +22,7 @@ pub fn read(path: &Path, is_3d: bool, add: Add) -> Result<usize> {
     let above: usize = unmarked.split_inclusive(['\r', '\n']).take_while(is_above).map(str::len).sum();
     let table = &unmarked[if above < unmarked.len() { above } else { 0 }..];
     let header = table.lines().next().unwrap_or_default();
-    let delimiter = [b';', b'\t'].into_iter().find(|&mark| header.as_bytes().contains(&mark)).unwrap_or(b',');
+    let delimiter = (*b";\t").into_iter().find(|&mark| header.as_bytes().contains(&mark)).unwrap_or(b',');
     let mut reader = ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
     let is_blank =
