@@ -151,7 +151,7 @@ impl Executor {
         }
         if let Some(position) = self.routines[number].prologue {
             // SAFETY: it has no loops, and touches nothing but its slots.
-            unsafe { self.prologues.entry(position)(arguments.as_mut_ptr(), std::ptr::null()) };
+            unsafe { self.prologues.entry(position)(arguments.as_mut_ptr(), std::ptr::null(), 0) };
         }
         let frame = Frame::new(&arguments, &bounds);
         // SAFETY: the caller's promise.

@@ -183,6 +183,7 @@ fn works(
             uses: uses.collect(),
             refreshes,
             rolling,
+            tactics: Default::default(),
             can_tile: routine.can_tile,
             reduces: kernel.ops.iter().any(|op| matches!(op, Op::Reduce(..))),
             collides: routine.collides,

@@ -167,7 +167,7 @@ impl Session {
         let mut listing = Listing { summary: "128-bit vectors".into(), ..Listing::default() };
         let inner = wide::compile(kernel, self.vectors);
         self.module.clear_context(&mut self.context);
-        self.context.func.signature = pointers(2, self.module.isa().default_call_conv());
+        self.context.func.signature = pointers(3, self.module.isa().default_call_conv());
 
         let mut bodies = Vec::new();
         for body in inner.iter().flat_map(|inner| &inner.bodies) {

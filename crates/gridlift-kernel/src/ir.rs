@@ -113,7 +113,7 @@ impl Reduction {
 }
 
 /// A place in memory, as a constant number of elements from a stream's position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     /// A position in [`Kernel::streams`].
     pub stream: usize,
@@ -263,4 +263,8 @@ impl Kernel {
 /// | | 256 bytes on either side of those entries can be read; what they hold does not matter |
 /// | | no other thread touches what the box writes, or writes what it reads |
 /// | `bounds`: the start and end of each loop | none of the ranges is empty |
-pub type Entry = unsafe extern "C" fn(arguments: *mut u64, bounds: *const [i64; 2]);
+/// | `tactic`: a number below [`TACTICS`] | nothing |
+pub type Entry = unsafe extern "C" fn(arguments: *mut u64, bounds: *const [i64; 2], tactic: usize);
+
+/// In how many ways a compiled kernel may walk a box. All give the same bits, and the first is a fair guess.
+pub const TACTICS: usize = 4;

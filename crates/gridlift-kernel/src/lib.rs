@@ -11,7 +11,7 @@ mod touch;
 
 pub use builder::Builder;
 pub use ir::{
-    Address, Binary, Buffer, Compare, Entry, Kernel, Loop, Op, Reduction, Stream, Type, Unary, Value,
+    Address, Binary, Buffer, Compare, Entry, Kernel, Loop, Op, Reduction, Stream, TACTICS, Type, Unary, Value,
 };
 pub use layout::Layout;
 pub use print::Cost;

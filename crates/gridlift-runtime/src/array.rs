@@ -97,7 +97,7 @@ impl Array {
     /// Gives the array its pages now, so that the first step need not wait for them. Each of rayon's
     /// threads takes a share, which on a machine with several memory controllers spreads them out.
     pub fn commit(&mut self) {
-        self.memory.commit(self.layout.bytes());
+        self.memory.commit();
     }
 
     /// Sets every entry, and the halo, to zero.

@@ -11,7 +11,7 @@ use gridlift_kernel::TILED_AXES;
 use crate::memory::Memory;
 use crate::queue::{Queue, accesses};
 use crate::schedule::{Choice, Problem};
-use crate::task::{Task, Work};
+use crate::task::{Desk, Task, Work};
 use crate::team::{Padded, Team};
 use crate::tuner::Tuner;
 use crate::wavefront::Wavefront;
@@ -27,10 +27,11 @@ pub(crate) struct Crew {
 }
 
 impl Crew {
-    pub(crate) fn run(&mut self, workers: usize, job: &(dyn Fn(usize, &mut Memory) + Sync)) {
+    pub(crate) fn run(&mut self, workers: usize, job: &(dyn Fn(usize, &mut Desk<'_>) + Sync)) {
         let scratch = &self.scratch;
         self.team.run(workers, &|worker| {
-            job(worker, &mut scratch[worker].0.lock().unwrap_or_else(PoisonError::into_inner))
+            let scratch = &mut scratch[worker].0.lock().unwrap_or_else(PoisonError::into_inner);
+            job(worker, &mut Desk { scratch, kept: Default::default() })
         });
     }
 }
@@ -69,11 +70,6 @@ impl Executor {
     /// The memory of all threads' rolling buffers.
     pub fn scratch_bytes(&self) -> usize {
         self.scratch_bytes * self.crew.scratch.len()
-    }
-
-    /// The schedule that it now thinks best, and on how many threads, once it has seen a step.
-    pub fn schedule(&self) -> Option<(Schedule, usize)> {
-        self.tuner.as_ref().map(|tuner| (tuner.best().schedule, tuner.best().threads))
     }
 
     /// Opens a queue, for about `passes` passes of a loop. It runs what is left when dropped.
@@ -245,6 +241,6 @@ impl Executor {
 unsafe fn run_prologue(task: &mut Task<'_>) {
     if let Some(prologue) = task.work.prologue {
         // SAFETY: a prologue has no loops, and the caller vouches for what it reads.
-        unsafe { prologue(task.arguments.as_mut_ptr(), std::ptr::null()) }
+        unsafe { prologue(task.arguments.as_mut_ptr(), std::ptr::null(), 0) }
     }
 }

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod caches;
 mod colouring;
 mod denormals;
 mod entries;
@@ -16,8 +17,10 @@ mod memory;
 mod plain;
 mod queue;
 mod replica;
+mod rolling;
 mod room;
 mod schedule;
+mod tactics;
 mod task;
 mod team;
 mod tuner;
@@ -29,7 +32,9 @@ pub use entries::Entries;
 pub use executor::{Batch, Executor};
 pub use ghosts::{Ghost, Ghosts};
 pub use replica::Replica;
+pub use rolling::Rolling;
 pub use room::{OutOfMemory, check_room, free_memory};
 pub use schedule::Schedule;
-pub use task::{Refresh, Rolling, Use, Work};
+pub use tactics::Tactics;
+pub use task::{Refresh, Use, Work};
 pub use team::Threads;

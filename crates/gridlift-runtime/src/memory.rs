@@ -23,6 +23,7 @@ enum Owner {
 #[derive(Debug)]
 pub(crate) struct Memory {
     start: *mut u8,
+    len: usize,
     owner: Owner,
 }
 
@@ -38,6 +39,7 @@ impl Memory {
         #[cfg(feature = "guards")]
         if let Some((map, start)) = crate::guarded::map(bytes) {
             return Ok(Self {
+                len: bytes,
                 start,
                 owner: Owner::Pages { _map: map, is_committed: bytes < HUGE_PAGE / 4 },
             });
@@ -51,7 +53,11 @@ impl Memory {
             let layout = Layout::from_size_align(total, LINE).map_err(|_| failure)?;
             // SAFETY: the size is not zero.
             let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or(failure)?;
-            return Ok(Self { start: block.as_ptr().wrapping_add(lead), owner: Owner::Heap(block, layout) });
+            return Ok(Self {
+                start: block.as_ptr().wrapping_add(lead),
+                len: bytes,
+                owner: Owner::Heap(block, layout),
+            });
         }
         let map = MmapMut::map_anon(total.next_multiple_of(HUGE_PAGE) + HUGE_PAGE).map_err(|_| failure)?;
         // Only a hint: without huge pages the same program runs, more slowly.
@@ -59,7 +65,7 @@ impl Memory {
         let _ = map.advise(memmap2::Advice::HugePage);
         let map = MmapRaw::from(map);
         let start = map.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE) + lead);
-        Ok(Self { start, owner: Owner::Pages { _map: map, is_committed: false } })
+        Ok(Self { start, len: bytes, owner: Owner::Pages { _map: map, is_committed: false } })
     }
 
     /// Memory that is written before it is read.
@@ -73,13 +79,13 @@ impl Memory {
         Ok(memory)
     }
 
-    /// Touches each page of the first `bytes`, leaving their contents as they are.
-    pub(crate) fn commit(&mut self, bytes: usize) {
+    /// Touches each page, leaving its contents as they are.
+    pub(crate) fn commit(&mut self) {
         const PAGE: usize = 4096;
         if let Owner::Pages { is_committed: is_committed @ false, .. } = &mut self.owner {
             *is_committed = true;
             // SAFETY: these bytes are initialised, and `&mut self` is exclusive.
-            let bytes = unsafe { std::slice::from_raw_parts_mut(self.start, bytes) };
+            let bytes = unsafe { std::slice::from_raw_parts_mut(self.start, self.len) };
             bytes.par_chunks_mut(HUGE_PAGE).for_each(|pages| {
                 // SAFETY: `byte` is a reference. The write is volatile so that it is not dropped.
                 pages
@@ -88,6 +94,10 @@ impl Memory {
                     .for_each(|byte| unsafe { std::ptr::write_volatile(byte, *byte) });
             });
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     pub(crate) fn start(&self) -> *mut u8 {

@@ -63,7 +63,7 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
     };
 
     let taken: SmallVec<Padded<AtomicI64>, 4> = (0..workers).map(|_| Padded::default()).collect();
-    crew.run(workers as usize, &|worker, scratch| {
+    crew.run(workers as usize, &|worker, desk| {
         let _mode = FlushDenormals::new();
         // A thread starts on its own share, which is then in its cache from one step to the next.
         for share in (worker..taken.len()).chain(0..worker) {
@@ -72,7 +72,7 @@ pub(crate) unsafe fn run(task: &Task<'_>, crew: &mut Crew, threads: usize, width
             {
                 // SAFETY: pieces are cut along an independent loop, and each is taken once.
                 for_each_block(&piece(share as i64 * per_worker + number), &widths, &mut |block| unsafe {
-                    task.run(block, scratch)
+                    task.run(block, desk)
                 });
             }
         }

@@ -2,13 +2,9 @@
 
 use gridlift_kernel::TILED_AXES;
 
+use crate::caches;
 use crate::queue::Queue;
 
-/// What a tile may take of one core's second cache, and of the last cache that all share, which is also about as much as a core can address
-/// without walking page tables. They are
-/// typical of current servers; where they are wrong, the tuner corrects the guess.
-const OWN_CACHE_BYTES: usize = 640 << 10;
-const SHARED_CACHE_BYTES: usize = 16 << 20;
 /// Less work in a step than this, in instructions for each thread, does not pay for another thread.
 const SMALLEST_SHARE: f64 = 8e3;
 
@@ -30,7 +26,7 @@ impl Schedule {
     /// back. On a grid larger than the caches they still share one sweep, each shifted behind the last.
     pub(crate) fn for_one_sweep(queue: &Queue<'_>, grid: &[i64]) -> Self {
         let points: f64 = grid.iter().map(|&len| len as f64).product();
-        let is_large = || points * queue.bytes_per_point() as f64 > 2.0 * SHARED_CACHE_BYTES as f64;
+        let is_large = || points * queue.bytes_per_point() as f64 > 2.0 * caches::shared_bytes(1) as f64;
         if grid.len() > TILED_AXES && is_large() {
             Self { steps: 2, front: 8, width: 32 }
         } else {
@@ -86,17 +82,14 @@ impl Problem {
         let threads = threads.min((self.step_cost / SMALLEST_SHARE) as usize).max(1);
         let ([planes, rows], [skew, _]) = (self.lengths, self.skew);
         let row_bytes = self.bytes_per_point * self.depth;
+        let own = caches::own_bytes(threads);
         let (cache, front, width) = match self.rank {
-            1 => (OWN_CACHE_BYTES, 2048, 1),
+            1 => (own, 2048, 1),
             2 => {
-                let longest = (OWN_CACHE_BYTES / row_bytes / (16 + 5 * skew)).max(256);
-                (OWN_CACHE_BYTES, 16, if rows <= 2 * longest { rows } else { longest.next_multiple_of(64) })
+                let longest = (own / row_bytes / (16 + 5 * skew)).max(256);
+                (own, 16, if rows <= 2 * longest { rows } else { longest.next_multiple_of(64) })
             }
-            _ => (
-                (SHARED_CACHE_BYTES / threads).max(OWN_CACHE_BYTES),
-                if self.has_rolling_buffers { 8 } else { 4 },
-                32,
-            ),
+            _ => (caches::shared_bytes(threads), if self.has_rolling_buffers { 8 } else { 4 }, 32),
         };
         let held = cache / (row_bytes * width.min(rows));
         let steps = (held.saturating_sub(front) / skew).clamp(3, 32).min(planes / (2 * skew)).max(1);

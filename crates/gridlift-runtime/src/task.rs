@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use gridlift_kernel::{Entry, Footprint, Layout, Loop, Touch};
+use gridlift_kernel::{Entry, Footprint, Loop, Touch};
 use smallvec::SmallVec;
 
 use crate::memory::Memory;
-use crate::{Entries, Ghosts};
+use crate::rolling::Kept;
+use crate::{Entries, Ghosts, Rolling, Tactics};
 
 /// The start and end of each loop.
 pub(crate) type Bounds = SmallVec<[i64; 2], 4>;
-
-/// Rows of rolling buffers start at multiples of this, like those of fields.
-const ROW_ALIGNMENT: i64 = 16;
 
 /// A compiled cluster. Its kernels share one block of argument slots.
 #[derive(Debug)]
@@ -29,6 +27,8 @@ pub struct Work {
     pub refreshes: Vec<Refresh>,
     /// What it computes ahead of itself, a block at a time.
     pub rolling: Option<Rolling>,
+    /// What is known of the ways to walk its boxes.
+    pub tactics: Tactics,
     /// Whether its first loops are the grid's first axes, and tiles may cut them.
     pub can_tile: bool,
     /// Whether it reduces rows, which may then be cut only between segments.
@@ -65,22 +65,10 @@ pub struct Refresh {
     pub ghosts: Arc<Ghosts>,
 }
 
-/// Values that are computed just ahead of their use, into buffers that stay in one core's cache.
-#[derive(Debug)]
-pub struct Rolling {
-    /// Each kernel that fills buffers, and what it adds to the start and end of each range.
-    pub producers: Vec<(Entry, Vec<[i64; 2]>)>,
-    /// The slot and layout of each buffer.
-    pub buffers: Vec<(usize, Layout)>,
-    /// The largest box that they serve.
-    pub block: Vec<i64>,
-}
-
-impl Rolling {
-    /// The scratch memory that each thread needs.
-    pub fn bytes(&self) -> usize {
-        self.buffers.iter().map(|(_, layout)| layout.bytes().next_multiple_of(64)).sum()
-    }
+/// What a thread has with it for one job.
+pub(crate) struct Desk<'a> {
+    pub scratch: &'a mut Memory,
+    pub kept: Kept,
 }
 
 pub(crate) struct Task<'w> {
@@ -94,43 +82,42 @@ pub(crate) struct Task<'w> {
 impl Task<'_> {
     /// Roughly its instructions.
     pub(crate) fn cost(&self) -> f64 {
-        let points = || self.bounds.iter().map(|[start, end]| (end - start) as f64).product();
-        self.work.cost * self.entries.as_ref().map_or_else(points, |entries| entries.len() as f64)
+        self.work.cost
+            * self.entries.as_ref().map_or_else(|| points(&self.bounds), |entries| entries.len() as f64)
     }
 
     /// Runs the points in `bounds`, which is not empty, and refreshes the ghosts of what they write.
     ///
     /// # Safety
-    /// The contract of [`Entry`] holds for this box and those ghosts, and `scratch` holds [`Rolling::bytes`].
-    pub(crate) unsafe fn run(&self, bounds: &[[i64; 2]], scratch: &mut Memory) {
+    /// The contract of [`Entry`] holds for this box and those ghosts, and the scratch memory holds [`Rolling::bytes`].
+    pub(crate) unsafe fn run(&self, bounds: &[[i64; 2]], desk: &mut Desk<'_>) {
         // Only a prologue writes its arguments.
         let arguments = self.arguments.as_ptr().cast_mut();
         // SAFETY: the caller's promise, here and below.
-        let call = |bounds: &[[i64; 2]]| unsafe { (self.work.kernel)(arguments, bounds.as_ptr()) };
-        match (&self.entries, &self.work.rolling) {
-            (Some(entries), _) => {
-                let mut has_entries = false;
-                entries.runs([bounds[0], bounds.get(1).copied().unwrap_or([0, 1])], |rows| {
-                    has_entries = true;
-                    call(&[rows]);
-                });
-                if has_entries && !self.work.refreshes.is_empty() {
-                    let within = |(axis, hull): (usize, &[i64; 2])| {
-                        bounds.get(axis).map_or(*hull, |own| intersect(*own, *hull))
-                    };
-                    // SAFETY: an injection writes only the entries that the box owns.
-                    unsafe {
-                        self.refresh(&entries.hull().iter().enumerate().map(within).collect::<Bounds>())
-                    };
-                }
-                return;
-            }
+        let call =
+            |bounds: &[[i64; 2]], tactic| unsafe { (self.work.kernel)(arguments, bounds.as_ptr(), tactic) };
+        let Some(entries) = &self.entries else {
+            let run = |tactic| match &self.work.rolling {
+                // SAFETY: the caller's promise.
+                Some(rolling) => unsafe { rolling.run(self, bounds, tactic, desk) },
+                None => call(bounds, tactic),
+            };
+            self.work.tactics.follow(|| points(bounds), run);
             // SAFETY: the caller's promise.
-            (None, Some(rolling)) => unsafe { self.run_in_blocks(rolling, bounds, scratch) },
-            (None, None) => call(bounds),
+            return unsafe { self.refresh(bounds) };
+        };
+        let mut has_entries = false;
+        entries.runs([bounds[0], bounds.get(1).copied().unwrap_or([0, 1])], |rows| {
+            has_entries = true;
+            call(&[rows], 0);
+        });
+        if has_entries && !self.work.refreshes.is_empty() {
+            let within = |(axis, hull): (usize, &[i64; 2])| {
+                bounds.get(axis).map_or(*hull, |own| intersect(*own, *hull))
+            };
+            // SAFETY: an injection writes only the entries that the box owns.
+            unsafe { self.refresh(&entries.hull().iter().enumerate().map(within).collect::<Bounds>()) };
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.refresh(bounds) }
     }
 
     unsafe fn refresh(&self, bounds: &[[i64; 2]]) {
@@ -160,55 +147,10 @@ impl Task<'_> {
             unsafe { ghosts.refresh(self.arguments[*slot] as *mut u8, &ghosts.everywhere(false)) }
         }
     }
+}
 
-    /// Runs columns of blocks along the first loop. Each block keeps the planes that it shares with
-    /// the one before, so only a column's sides and its start are computed twice.
-    unsafe fn run_in_blocks(&self, rolling: &Rolling, bounds: &[[i64; 2]], scratch: &mut Memory) {
-        let mut arguments = self.arguments.clone();
-        let rank = bounds.len();
-        let mut widths: SmallVec<i64, 4> =
-            bounds.iter().zip(&rolling.block).map(|(&range, &longest)| even_width(range, longest)).collect();
-        widths[0] = bounds[0][1] - bounds[0][0];
-        for_each_block(bounds, &widths, &mut |column| {
-            let mut block = Bounds::from(column);
-            for start in (column[0][0]..column[0][1]).step_by(rolling.block[0] as usize) {
-                block[0] = [start, column[0][1].min(start + rolling.block[0])];
-                let slides = start > column[0][0] && rank > 1;
-                let mut memory = scratch.start();
-                for (slot, layout) in &rolling.buffers {
-                    let (element, strides) = (layout.element().bytes(), layout.strides());
-                    if slides {
-                        let passed = rolling.block[0] as usize * strides[0] * element;
-                        // SAFETY: both ranges are within this buffer's part of the scratch memory.
-                        unsafe { memory.copy_from(memory.add(passed), layout.bytes() - passed) };
-                    }
-                    let first = |axis: usize| {
-                        if axis + 1 == rank { block[axis][0] & -ROW_ALIGNMENT } else { block[axis][0] }
-                    };
-                    let corner: i64 =
-                        strides.iter().enumerate().map(|(axis, &stride)| first(axis) * stride as i64).sum();
-                    arguments[*slot] = memory
-                        .wrapping_offset((layout.origin() as isize - corner as isize) * element as isize)
-                        as u64;
-                    memory = memory.wrapping_add(layout.bytes().next_multiple_of(64));
-                }
-                for (producer, reach) in &rolling.producers {
-                    let mut wider: Bounds = block
-                        .iter()
-                        .zip(reach)
-                        .map(|(own, more)| [own[0] + more[0], own[1] + more[1]])
-                        .collect();
-                    if slides {
-                        wider[0][0] = start + reach[0][1];
-                    }
-                    // SAFETY: the buffers hold a block and its reach; the caller vouches for the fields.
-                    unsafe { producer(arguments.as_mut_ptr(), wider.as_ptr()) };
-                }
-                // SAFETY: as above.
-                unsafe { (self.work.kernel)(arguments.as_mut_ptr(), block.as_ptr()) };
-            }
-        });
-    }
+fn points(bounds: &[[i64; 2]]) -> f64 {
+    bounds.iter().map(|[start, end]| (end - start) as f64).product()
 }
 
 pub(crate) fn intersect(a: [i64; 2], b: [i64; 2]) -> [i64; 2] {

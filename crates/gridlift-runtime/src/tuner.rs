@@ -59,10 +59,6 @@ impl Tuner {
         }
     }
 
-    pub(crate) fn best(&self) -> Choice {
-        self.best
-    }
-
     /// What the steps now being queued are to run with.
     pub(crate) fn current(&self) -> Choice {
         match (self.phase, self.rivals.last()) {

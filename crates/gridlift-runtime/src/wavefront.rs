@@ -14,9 +14,8 @@ use gridlift_kernel::TILED_AXES;
 use crate::Schedule;
 use crate::denormals::FlushDenormals;
 use crate::executor::Crew;
-use crate::memory::Memory;
 use crate::queue::{Queue, Skew};
-use crate::task::intersect;
+use crate::task::{Desk, intersect};
 use crate::team::{Padded, wait_until};
 
 /// The size of a tile along an axis that is not cut.
@@ -127,11 +126,12 @@ impl<'a, 'w> Wavefront<'a, 'w> {
     /// No other thread touches the tasks' buffers, and their prologues have run.
     pub(crate) unsafe fn run(&self, crew: &mut Crew, threads: usize) {
         let taken = AtomicUsize::new(0);
-        crew.run(threads.min(self.columns.len()), &|_, scratch| {
+        crew.run(threads.min(self.columns.len()), &|_, desk| {
             let _mode = FlushDenormals::new();
             // A column waits only for those taken before it, so any number of threads gets through.
             while let Some(column) = self.columns.get(taken.fetch_add(1, Relaxed)) {
                 let mut known_done = i64::MIN;
+                desk.kept.clear();
                 for front in column.fronts.clone() {
                     wait_until(|| {
                         if known_done <= front {
@@ -144,7 +144,7 @@ impl<'a, 'w> Wavefront<'a, 'w> {
                         known_done > front
                     });
                     // SAFETY: every tile that this one depends on is done, and the rest do not meet it.
-                    unsafe { self.run_tile(column, front, scratch) };
+                    unsafe { self.run_tile(column, front, desk) };
                     column.done.0.store(front + 1, Release);
                 }
                 column.done.0.store(i64::MAX, Release);
@@ -152,20 +152,20 @@ impl<'a, 'w> Wavefront<'a, 'w> {
         });
     }
 
-    unsafe fn run_tile(&self, column: &Column, front: i64, scratch: &mut Memory) {
+    unsafe fn run_tile(&self, column: &Column, front: i64, desk: &mut Desk<'_>) {
         for (task, skew) in &self.queue.tiled[column.tasks.clone()] {
             for planes in self.indices(0, front, skew, task.bounds[0]) {
                 let mut bounds = task.bounds.clone();
                 bounds[0] = planes;
                 if self.lengths[1] == 1 {
                     // SAFETY: the caller's promise, here and below.
-                    unsafe { task.run(&bounds, scratch) };
+                    unsafe { task.run(&bounds, desk) };
                     continue;
                 }
                 for rows in self.indices(1, column.band, skew, task.bounds[1]) {
                     bounds[1] = rows;
                     // SAFETY: as above.
-                    unsafe { task.run(&bounds, scratch) };
+                    unsafe { task.run(&bounds, desk) };
                 }
             }
         }

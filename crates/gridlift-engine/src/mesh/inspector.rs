@@ -144,7 +144,7 @@ impl<'a> Inspector<'a> {
         self.arguments[self.routine.slots] = origin as u64;
         // SAFETY: a probe reads the tables and records that its kernel does over these bounds, and
         // writes `width` numbers for each pass, which `out` has just made room for.
-        unsafe { probe(self.arguments.as_mut_ptr(), bounds.as_ptr()) }
+        unsafe { probe(self.arguments.as_mut_ptr(), bounds.as_ptr(), 0) }
     }
 }
 

@@ -105,7 +105,7 @@ impl Inspections {
                     let kernel = code.as_ref().map_or(work.kernel, |code| code.entry(call.kernel));
                     // SAFETY: records hold only clamped indices and counters of the routine's own loops,
                     // and the colouring is that of the addresses that these tables give these kernels.
-                    unsafe { kernel(arguments.as_ptr().cast_mut(), bounds.as_ptr()) }
+                    unsafe { kernel(arguments.as_ptr().cast_mut(), bounds.as_ptr(), 0) }
                 }
             }
         };

@@ -21,7 +21,7 @@ fn build(cache: &Cache, values: &[u64]) -> Functions {
 fn call(functions: &Functions, position: usize) -> u64 {
     let mut slot = 0;
     // SAFETY: the kernel has no loops and no buffers, and writes this one slot.
-    unsafe { functions.entry(position)(&raw mut slot, std::ptr::null()) };
+    unsafe { functions.entry(position)(&raw mut slot, std::ptr::null(), 0) };
     slot
 }
 

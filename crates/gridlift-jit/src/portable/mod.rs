@@ -27,7 +27,7 @@ pub(crate) fn build(
     builder.append_block_params_for_function_params(entry);
     builder.switch_to_block(entry);
     builder.seal_block(entry);
-    let (arguments, ranges) = (builder.block_params(entry)[0], builder.block_params(entry)[1]);
+    let [arguments, ranges, tactic] = [0, 1, 2].map(|at| builder.block_params(entry)[at]);
     let mut bound =
         |at: usize| builder.ins().load(types::I64, MemFlagsData::trusted(), ranges, 8 * at as i32);
     let bounds = (0..kernel.loops.len()).map(|depth| [bound(2 * depth), bound(2 * depth + 1)]).collect();
@@ -38,6 +38,7 @@ pub(crate) fn build(
         levels: Levels::of(kernel),
         calls,
         arguments,
+        tactic,
         bounds,
         counters: Vec::new(),
         lanes: 1,
@@ -56,6 +57,7 @@ struct Emitter<'a> {
     levels: Levels,
     calls: Option<(&'a InnerLoops, &'a [FuncRef])>,
     arguments: ir::Value,
+    tactic: ir::Value,
     bounds: Vec<[ir::Value; 2]>,
     /// The counters of the loops that are open.
     counters: Vec<ir::Value>,

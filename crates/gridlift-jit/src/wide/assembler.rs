@@ -29,6 +29,13 @@ impl Assembler {
         self.len += encoded.expect("the back end only makes instructions that exist");
     }
 
+    pub(super) fn emit_all(
+        &mut self,
+        instructions: impl IntoIterator<Item = Result<Instruction, IcedError>>,
+    ) {
+        instructions.into_iter().for_each(|instruction| self.emit(instruction));
+    }
+
     pub(super) fn label(&mut self) -> Label {
         self.labels.push(0);
         Label(self.labels.len() - 1)

@@ -1,7 +1,8 @@
 //! The row loop and the vector loop around an allocated body, as a System V function of one frame.
 //!
 //! Vectors start at multiples of their width. The first and last of a row run a second copy of the
-//! body whose stores are masked; their other lanes load whatever is there.
+//! body whose stores are masked; their other lanes load whatever is there. AVX2's masked stores are slow on
+//! some cores, so there those two vectors lie within the row and overlap their neighbours, if that is harmless.
 //!
 //! | Register | Holds |
 //! |---|---|
@@ -16,9 +17,11 @@ use gridlift_kernel::{Address, Loop};
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
 use super::allocate::{Allocation, Operand};
-use super::assembler::{Assembler, memory};
-use super::graph::{Graph, Place};
-use super::{Frame, Source, Unit, rows};
+use super::assembler::{Assembler, Label, memory};
+use super::graph::Place;
+use super::rows::{self, Prefetches, Walk};
+use super::tactics::Jammed;
+use super::{Frame, Source, Unit};
 
 const STREAM_REGISTERS: [Register; 10] = {
     use Register::{R8, R9, R10, R11, R12, R13, R14, R15, RBX, RCX};
@@ -41,6 +44,9 @@ pub(super) mod local {
     pub const END: i64 = 80;
     /// What each kind of reduction starts from, 8 bytes each.
     pub const IDENTITIES: i64 = 88;
+    /// Where a row's first entry starts, and where a vector that ends with the row does.
+    pub const EXACT_START: i64 = 112;
+    pub const LAST_WHOLE: i64 = 120;
     pub const SPILLS: i64 = 128;
 }
 
@@ -64,8 +70,8 @@ pub(super) struct Writer<'a> {
 /// The function, unless a row's stride is too long for an immediate.
 pub(super) fn encode(
     source: &Source,
-    graph: &Graph,
-    allocation: &Allocation,
+    Jammed { graph, allocation }: &Jammed,
+    walk: Walk,
     unit: Unit,
     frame: Frame,
 ) -> Option<Vec<u8>> {
@@ -80,7 +86,7 @@ pub(super) fn encode(
 
     let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None };
     writer.enter(allocation);
-    writer.row_loop(allocation, &rows::prefetches(source, graph), &row_bytes);
+    writer.row_loop(allocation, &rows::prefetches(source, graph, walk), &row_bytes);
     writer.leave();
     Some(writer.asm.finish())
 }
@@ -109,13 +115,16 @@ impl Writer<'_> {
             Instruction::with2(Code::Mov_rm32_r32, on_stack(local::LAST_LANES), EAX),
             Instruction::with2(Code::Shl_rm64_imm8, RDX, element_bits),
             Instruction::with2(Code::Mov_rm64_r64, on_stack(local::END), RDX),
+            Instruction::with2(Code::Lea_r64_m, RAX, memory(RDX, Register::None, -self.unit.bytes())),
+            Instruction::with2(Code::Mov_rm64_r64, on_stack(local::LAST_WHOLE), RAX),
             Instruction::with2(Code::And_rm64_imm8, RDX, -self.unit.bytes() as i32),
             // The first has those from `start % lanes`, and may be the last as well.
             Instruction::with2(Code::Mov_r64_rm64, RAX, in_frame(Frame::START)),
             Instruction::with2(Code::Mov_r32_rm32, ECX, EAX),
             Instruction::with2(Code::And_rm32_imm8, ECX, lanes - 1),
-            Instruction::with2(Code::And_rm64_imm8, RAX, -lanes),
             Instruction::with2(Code::Shl_rm64_imm8, RAX, element_bits),
+            Instruction::with2(Code::Mov_rm64_r64, on_stack(local::EXACT_START), RAX),
+            Instruction::with2(Code::And_rm64_imm8, RAX, -self.unit.bytes() as i32),
             Instruction::with2(Code::Mov_rm64_r64, on_stack(local::START), RAX),
             Instruction::with2(Code::Cmp_r64_rm64, RAX, RDX),
             Instruction::with2(Code::Mov_r32_imm32, EAX, -1),
@@ -124,7 +133,7 @@ impl Writer<'_> {
             Instruction::with2(Code::Shl_rm32_CL, EAX, Register::CL),
             Instruction::with2(Code::Mov_rm32_r32, on_stack(local::FIRST_LANES), EAX),
         ];
-        setup.into_iter().for_each(|instruction| self.asm.emit(instruction));
+        self.asm.emit_all(setup);
         self.prepare_constants(&allocation.steps);
         for (stream, register) in STREAM_REGISTERS.into_iter().enumerate().take(self.source.streams.len()) {
             self.asm.emit(Instruction::with2(
@@ -143,29 +152,40 @@ impl Writer<'_> {
         self.asm.emit(Ok(Instruction::with(Code::Retnq)));
     }
 
-    fn row_loop(&mut self, allocation: &Allocation, prefetches: &[Address], row_bytes: &[i32]) {
+    fn overlaps(&self) -> bool {
+        !self.unit.is_avx512 && self.source.is_idempotent()
+    }
+
+    fn row_loop(&mut self, allocation: &Allocation, prefetches: &Prefetches, row_bytes: &[i32]) {
         use Register::RSI;
         let [row, masked, whole, tail, next_row] = [(); 5].map(|()| self.asm.label());
         self.asm.bind(row);
+        self.in_scratch = None;
         self.start_totals(&allocation.steps);
-        self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSI, on_stack(local::START)));
+        for (edge, addresses) in [local::END, local::START].into_iter().zip(prefetches.edges.iter().rev()) {
+            self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSI, on_stack(edge)));
+            addresses.iter().for_each(|&address| self.prefetch(address));
+        }
         self.asm.emit(Instruction::with2(Code::Cmp_rm32_imm8, on_stack(local::FIRST_LANES), -1));
         self.asm.jump(Code::Je_rel32_64, whole);
+        self.overlap(local::EXACT_START, whole);
         self.load_mask(local::FIRST_LANES);
 
         self.asm.bind(masked);
-        self.pass(allocation, prefetches, true);
+        self.pass(allocation, &prefetches.rows, true);
         self.asm.jump(Code::Jl_rel32_64, whole);
         self.asm.jump(Code::Jmp_rel32_64, tail);
 
         self.asm.align(64);
         self.asm.bind(whole);
-        self.pass(allocation, prefetches, false);
+        self.pass(allocation, &prefetches.rows, false);
         self.asm.jump(Code::Jl_rel32_64, whole);
 
         self.asm.bind(tail);
-        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, RSI, on_stack(local::END)));
+        let done = if self.overlaps() { Register::RAX } else { RSI };
+        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, done, on_stack(local::END)));
         self.asm.jump(Code::Jge_rel32_64, next_row);
+        self.overlap(local::LAST_WHOLE, whole);
         self.load_mask(local::LAST_LANES);
         self.asm.jump(Code::Jmp_rel32_64, masked);
 
@@ -182,21 +202,41 @@ impl Writer<'_> {
         self.asm.jump(Code::Jne_rel32_64, row);
     }
 
+    /// Goes to `whole` for the vector that starts as the slot `start` says, if the row holds a whole one.
+    fn overlap(&mut self, start: i64, whole: Label) {
+        if self.overlaps() {
+            self.asm.emit_all([
+                Instruction::with2(Code::Mov_r64_rm64, Register::RAX, on_stack(local::EXACT_START)),
+                Instruction::with2(Code::Cmp_r64_rm64, Register::RAX, on_stack(local::LAST_WHOLE)),
+                Instruction::with2(Code::Cmovle_r64_rm64, Register::RSI, on_stack(start)),
+            ]);
+            self.asm.jump(Code::Jle_rel32_64, whole);
+        }
+    }
+
     /// One vector of the body, with the prefetches spread through it; then compares with the row's end.
     fn pass(&mut self, allocation: &Allocation, prefetches: &[Address], masked: bool) {
+        use Register::{RAX, RDX, RSI};
         self.in_scratch = None;
         let mut issued = 0;
         for (position, step) in allocation.steps.iter().enumerate() {
             let due = (prefetches.len() * (position + 1)).div_ceil(allocation.steps.len());
-            for &address in &prefetches[issued..due] {
-                let place = self.place(Place::Vector(address));
-                self.asm.emit(Instruction::with1(Code::Prefetcht0_m8, place));
-            }
+            prefetches[issued..due].iter().for_each(|&address| self.prefetch(address));
             issued = due;
             self.step(step, masked);
         }
-        self.asm.emit(Instruction::with2(Code::Add_rm64_imm8, Register::RSI, self.unit.bytes() as i32));
-        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, Register::RSI, Register::RDX));
+        self.asm.emit(Instruction::with2(Code::Add_rm64_imm8, RSI, self.unit.bytes() as i32));
+        if self.overlaps() {
+            // `rax` keeps where this vector ended.
+            self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RAX, RSI));
+            self.asm.emit(Instruction::with2(Code::And_rm64_imm8, RSI, -self.unit.bytes() as i32));
+        }
+        self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, RSI, RDX));
+    }
+
+    fn prefetch(&mut self, address: Address) {
+        let place = self.place(Place::Vector(address));
+        self.asm.emit(Instruction::with1(Code::Prefetcht0_m8, place));
     }
 
     /// The operand for `place`, after any instruction that it needs.

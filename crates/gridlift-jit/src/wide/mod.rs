@@ -11,22 +11,20 @@ mod graph;
 mod instructions;
 mod loops;
 mod rows;
+mod tactics;
 
 use std::fmt;
 
-use gridlift_kernel::{Kernel, Loop, Op, Type, Value};
+use gridlift_kernel::{Kernel, Loop, Op, Reduction, Type, Value};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 
-use self::allocate::Allocation;
-use self::graph::Graph;
+use self::rows::Walk;
+use self::tactics::Jammed;
 use crate::Vectors;
 use crate::levels::{Levels, numbered};
 
 /// Functions start on a cache line, so that their loops can.
 pub(crate) const CODE_ALIGNMENT: u64 = 64;
-
-/// A line from an outer cache costs about as much as this many loads from the first.
-const LOADS_IN_A_MISS: usize = 4;
 
 /// The vector unit that code is made for.
 #[derive(Clone, Copy)]
@@ -83,19 +81,19 @@ pub(crate) struct InnerLoops {
     /// How many loops are outside the three, or fewer, that the calls cover.
     pub depth: usize,
     pub lanes: i64,
-    /// The longest piece of a row that keeps its neighbours in the first cache, if rows may be cut.
-    pub longest_strip: Option<i64>,
     pub frame: Frame,
     /// The kernel's streams and the values from outside the loops, in the frame's order.
     pub streams: Vec<usize>,
     pub uniforms: Vec<Value>,
-    /// The body with the most copies first, and last one with a single copy for what is left.
+    /// One for each tactic, if there are several; and last, one with a single copy for what is left.
     pub bodies: Vec<Body>,
 }
 
 pub(crate) struct Body {
     /// How many passes of the loop at [`InnerLoops::depth`] it makes at once.
     pub copies: usize,
+    /// The longest piece of a row that keeps its neighbours in the first cache, if it cuts rows.
+    pub longest_strip: Option<i64>,
     pub bytes: Vec<u8>,
     memory_operands: usize,
     spills: usize,
@@ -110,44 +108,22 @@ pub(crate) fn compile(kernel: &Kernel, vectors: Vectors) -> Option<InnerLoops> {
     let unit = Unit { is_avx512: vectors == Vectors::Avx512, element: source.element };
     let frame = Frame { streams: source.streams.len(), uniforms: source.uniforms.len() };
 
-    let candidate = |copies| {
-        let graph = Graph::new(&source, copies, unit)?;
-        let allocation = Allocation::best(&graph, unit)?;
-        Some((graph, allocation))
-    };
-    let single = candidate(1)?;
-    let can_jam = kernel.loops.len() > 1 && kernel.loops[depth] == Loop::Independent;
-    // Unroll and jam for as long as sharing loads between the copies clearly beats running out of registers.
-    // Rows that are reduced are not cut into strips, so fewer planes of them fit in the first cache.
-    let most_copies = if source.reduces() && source.rank() == 3 { 2 } else { 4 };
-    let mut jammed = None;
-    let cost = |(graph, allocation): &(Graph, Allocation)| {
-        let misses = rows::prefetches(&source, graph).len();
-        (allocation.traffic() + LOADS_IN_A_MISS * misses) as f64 / graph.copies as f64
-    };
-    for copies in [2, 4].into_iter().filter(|&copies| can_jam && copies <= most_copies) {
-        match candidate(copies) {
-            Some(next) if cost(&next) < 0.97 * cost(jammed.as_ref().unwrap_or(&single)) => {
-                jammed = Some(next)
-            }
-            _ => break,
-        }
-    }
-    let longest_strip = rows::longest_strip(&source, &jammed.as_ref().unwrap_or(&single).0, unit);
-    let body = |(graph, allocation): (Graph, Allocation)| {
-        let bytes = loops::encode(&source, &graph, &allocation, unit, frame)?;
+    let jammed = tactics::jam(&source, unit)?;
+    let body = |(position, walk): (usize, Walk)| {
+        let Jammed { graph, allocation } = &jammed[position];
         Some(Body {
             copies: graph.copies,
-            bytes,
+            longest_strip: rows::longest_strip(&source, graph, unit).filter(|_| walk != Walk::Rows),
+            bytes: loops::encode(&source, &jammed[position], walk, unit, frame)?,
             memory_operands: allocation.traffic(),
             spills: allocation.spill_slots,
         })
     };
-    let bodies = jammed.into_iter().chain([single]).map(body).collect::<Option<_>>()?;
+    let bodies = tactics::tactics(&source, &jammed).into_iter().chain([(0, Walk::Strips)]).map(body);
+    let bodies = bodies.collect::<Option<_>>()?;
     Some(InnerLoops {
         depth,
         lanes: unit.lanes(),
-        longest_strip,
         frame,
         streams: source.streams,
         uniforms: source.uniforms,
@@ -220,6 +196,17 @@ impl<'a> Source<'a> {
         self.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(..)))
     }
 
+    /// Whether making a point twice does no harm.
+    fn is_idempotent(&self) -> bool {
+        let slots = |wanted: fn(&Op) -> bool| {
+            let addresses =
+                self.inside.iter().filter(move |(_, op)| wanted(op)).filter_map(|(_, op)| op.address());
+            addresses.map(|address| self.kernel.streams[address.stream].buffer.argument)
+        };
+        let sums = self.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(Reduction::Sum, ..)));
+        !sums && slots(Op::is_effect).all(|written| slots(|op| !op.is_effect()).all(|read| read != written))
+    }
+
     /// How many loops the calls cover.
     fn rank(&self) -> usize {
         self.kernel.loops.len() - self.depth
@@ -246,12 +233,13 @@ impl InnerLoops {
 
 impl fmt::Display for InnerLoops {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Body { copies, memory_operands, spills, .. } = self.bodies[0];
+        let Body { copies, longest_strip, memory_operands, spills, .. } = self.bodies[0];
         write!(
             f,
             "{} lanes, {copies} rows at once with {memory_operands} memory operands and {spills} spill slots",
             self.lanes
         )?;
-        self.longest_strip.map_or(Ok(()), |strip| write!(f, ", in strips of {strip}"))
+        longest_strip.map_or(Ok(()), |strip| write!(f, ", in strips of {strip}"))?;
+        if self.bodies.len() > 1 { write!(f, ", unless another tactic is faster") } else { Ok(()) }
     }
 }
