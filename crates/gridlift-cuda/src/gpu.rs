@@ -16,8 +16,9 @@ use crate::driver::Driver;
 const SLACK: usize = 256;
 /// A smaller array may share pages with others, and is quick to copy anyway.
 const SMALLEST_PINNED: usize = 1 << 20;
-/// The size of each piece of a sample.
-const SAMPLE_BYTES: usize = 1 << 18;
+/// The size of each piece of a sample, and how many it has. The card waits while they are fetched.
+const SAMPLE_BYTES: usize = 1 << 15;
+const SAMPLE_PIECES: usize = 8;
 
 static SHARED: OnceLock<Result<Gpu, String>> = OnceLock::new();
 
@@ -173,8 +174,8 @@ impl Gpu {
     pub(crate) unsafe fn samples_nan(&self, origin: u64, layout: &Layout, turn: usize) -> io::Result<bool> {
         let (element, samples) = (layout.element(), layout.bytes().div_ceil(SAMPLE_BYTES));
         let (start, stride) =
-            (origin - (layout.origin() * element.bytes()) as u64, (samples / 8).clamp(1, 64));
-        (turn % stride..samples).step_by(stride).try_fold(false, |found, sample| {
+            (origin - (layout.origin() * element.bytes()) as u64, samples.div_ceil(SAMPLE_PIECES).max(1));
+        (turn.wrapping_mul(stride / 11 + 1) % stride..samples).step_by(stride).try_fold(false, |found, sample| {
             let skipped = sample * SAMPLE_BYTES;
             let (from, count) =
                 (start + skipped as u64, (layout.bytes() - skipped).min(SAMPLE_BYTES) / element.bytes());
