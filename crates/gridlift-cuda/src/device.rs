@@ -9,6 +9,8 @@ use crate::ptx::Function;
 /// What a device is like.
 pub(crate) struct Properties {
     pub name: String,
+    /// How many cards this process can see, among which the machine's ranks are spread.
+    pub cards: usize,
     /// How many multiprocessors it has.
     pub processors: i64,
     /// The most shared memory that a block can have.

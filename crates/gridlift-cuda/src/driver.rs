@@ -76,6 +76,7 @@ impl Driver {
             let processors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
             let properties = Properties {
                 name,
+                cards: cards as usize,
                 processors: processors.into(),
                 shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
                     as u32,

@@ -32,6 +32,7 @@ impl Emulated {
     pub(crate) fn new() -> Self {
         let properties = Properties {
             name: NAME.into(),
+            cards: 1,
             processors: 1,
             shared_bytes: 227 << 10,
             points_worth_tuning: 1e5,

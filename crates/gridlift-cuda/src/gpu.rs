@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use bytemuck::Pod;
 use gridlift_kernel::{Layout, Type};
-use gridlift_runtime::{Array, Replica};
+use gridlift_runtime::{Array, Replica, ranks_on_machine};
 
 use crate::Error;
 use crate::device::Device;
@@ -22,7 +22,7 @@ const SAMPLE_PIECES: usize = 8;
 
 static SHARED: OnceLock<Result<Gpu, String>> = OnceLock::new();
 
-/// The first card that the driver shows; `CUDA_VISIBLE_DEVICES` chooses it.
+/// One of the cards that `CUDA_VISIBLE_DEVICES` leaves: the first, or under MPI this rank's.
 pub struct Gpu {
     pub(crate) device: Box<dyn Device>,
     tally: Mutex<Tally>,
@@ -89,6 +89,11 @@ impl Gpu {
     /// The bytes of its memory that are free.
     pub fn free_bytes(&self) -> Result<usize, Error> {
         Ok(self.device.memory()?.0)
+    }
+
+    /// This rank's share of those.
+    pub fn free_share(&self) -> Result<usize, Error> {
+        Ok(self.free_bytes()? / ranks_on_machine().div_ceil(self.device.properties().cards))
     }
 
     /// Measures the bytes that the driver's own copy reads and writes in a second: the best of ten.

@@ -51,7 +51,7 @@ impl Backend {
 
     /// The bytes that its fields can still take, if that is known. A GPU's fields lie on the card and on the host.
     pub fn free_memory(self) -> Option<u64> {
-        let on_card = (self == Self::Cuda).then(|| Gpu::shared().ok()?.free_bytes().ok()).flatten();
+        let on_card = (self == Self::Cuda).then(|| Gpu::shared().ok()?.free_share().ok()).flatten();
         gridlift_runtime::free_memory().into_iter().chain(on_card.map(|free| free as u64)).min()
     }
 

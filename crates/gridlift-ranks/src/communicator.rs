@@ -21,38 +21,31 @@ pub struct Communicator(pub(crate) Arc<Rank>);
 pub(crate) struct Rank {
     number: usize,
     size: usize,
-    machine: Machine,
+    /// How many ranks, this one included, may run on its cores.
+    on_cores: usize,
     pub mailbox: Arc<Mailbox>,
     post: Box<dyn Post>,
     has_left: AtomicBool,
 }
 
-/// How many ranks, this one included, share its memory, and how many its cores.
-#[derive(Clone, Copy)]
-pub(crate) struct Machine {
-    pub on_memory: usize,
-    pub on_cores: usize,
-}
-
 impl Communicator {
     pub(crate) fn new(
         number: usize,
-        machine: Machine,
+        on_cores: usize,
         mailbox: Arc<Mailbox>,
         post: impl Post + 'static,
     ) -> Self {
         let size = mailbox.open().parcels.len();
-        Self(Arc::new(Rank { number, size, machine, mailbox, post: Box::new(post), has_left: false.into() }))
+        Self(Arc::new(Rank { number, size, on_cores, mailbox, post: Box::new(post), has_left: false.into() }))
     }
 
     /// Ranks within this process, to be given a thread each. They need no MPI.
     pub fn threads(count: usize) -> Vec<Self> {
         let mailboxes: Vec<_> = (0..count).map(|_| Mailbox::new(count)).collect();
-        let machine = Machine { on_memory: count, on_cores: count };
         let rank = |from: usize| {
             Self::new(
                 from,
-                machine,
+                count,
                 Arc::clone(&mailboxes[from]),
                 ByHand { from, mailboxes: mailboxes.clone() },
             )
@@ -75,14 +68,9 @@ impl Communicator {
         self.0.size
     }
 
-    /// How many of them share this machine's memory.
-    pub fn ranks_on_machine(&self) -> usize {
-        self.0.machine.on_memory
-    }
-
     /// This rank's share of the cores that it may run on.
     pub fn cores(&self) -> usize {
-        (std::thread::available_parallelism().map_or(1, usize::from) / self.0.machine.on_cores).max(1)
+        (std::thread::available_parallelism().map_or(1, usize::from) / self.0.on_cores).max(1)
     }
 
     /// Ends all ranks: from now on, whatever would wait on any of them gives the first failure instead.

@@ -13,7 +13,6 @@ use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator as _, CommunicatorCollectives, Destination, Source};
 
-use crate::communicator::Machine;
 use crate::mailbox::{Letter, Mailbox, Post};
 use crate::{Communicator, Failure};
 
@@ -128,8 +127,10 @@ impl Communicator {
             return Err(refusal("this MPI library lacks MPI_THREAD_SERIALIZED"));
         }
         let world = universe.world().duplicate();
-        let (rank, machine, mailbox) =
-            (world.rank() as usize, machine(&world), Mailbox::new(world.size() as usize));
+        let (rank, mailbox) = (world.rank() as usize, Mailbox::new(world.size() as usize));
+        let machine = world.split_shared(0);
+        gridlift_runtime::share_memory(machine.size() as usize);
+        let on_cores = ranks_on_cores(machine);
         let office = Arc::new(Mutex::new(Office {
             world,
             mailbox: Arc::clone(&mailbox),
@@ -143,17 +144,16 @@ impl Communicator {
                 enter(&visited).make_round();
             }
         });
-        Ok(Self::new(rank, machine, mailbox, ByMpi { office, courier: Some((courier, stop)) }))
+        Ok(Self::new(rank, on_cores, mailbox, ByMpi { office, courier: Some((courier, stop)) }))
     }
 }
 
 /// Launchers bind ranks to cores, to sockets or not at all. Those that may run on the same cores share them.
-fn machine(world: &SimpleCommunicator) -> Machine {
+fn ranks_on_cores(machine: SimpleCommunicator) -> usize {
     let (status, mut hasher) =
         (std::fs::read_to_string("/proc/self/status").unwrap_or_default(), DefaultHasher::new());
     status.lines().find(|line| line.starts_with("Cpus_allowed:")).hash(&mut hasher);
-    let (neighbours, cores) = (world.split_shared(0), hasher.finish());
-    let mut all = vec![0u64; neighbours.size() as usize];
-    neighbours.all_gather_into(&cores, &mut all[..]);
-    Machine { on_memory: all.len(), on_cores: all.iter().filter(|&&theirs| theirs == cores).count() }
+    let (cores, mut all) = (hasher.finish(), vec![0u64; machine.size() as usize]);
+    machine.all_gather_into(&cores, &mut all[..]);
+    all.iter().filter(|&&theirs| theirs == cores).count()
 }

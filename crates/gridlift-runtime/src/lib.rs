@@ -33,7 +33,7 @@ pub use executor::{Batch, Executor};
 pub use ghosts::{Ghost, Ghosts};
 pub use replica::Replica;
 pub use rolling::Rolling;
-pub use room::{OutOfMemory, check_room, free_memory};
+pub use room::{OutOfMemory, check_room, free_memory, ranks_on_machine, share_memory};
 pub use schedule::Schedule;
 pub use tactics::Tactics;
 pub use task::{Refresh, Use, Work};

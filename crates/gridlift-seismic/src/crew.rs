@@ -46,10 +46,7 @@ impl<'a> Crew<'a> {
         let receivers = shots.iter().map(|shot| shot.receivers.len()).max().unwrap_or(0);
         let needs = Needs::new(scheme, purpose, nodes, receivers)?;
         let shared = 4 * model.lattice.nodes() * (arrays + 2 * model.properties.len());
-        let budget = job
-            .solver
-            .memory
-            .map_or_else(|| free_memory(job.backend) / 4 * 3 / ranks.ranks_on_machine(), |bytes| bytes.0);
+        let budget = job.solver.memory.map_or_else(|| free_memory(job.backend) / 4 * 3, |bytes| bytes.0);
         let fitting = budget.saturating_sub(shared) / (needs.running + needs.least_stored);
         ensure!(
             fitting > 0,

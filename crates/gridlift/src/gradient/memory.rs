@@ -70,13 +70,11 @@ impl<T: Real> Gradient<T> {
         }
 
         let free = || self.operator.backend().free_memory().map_or(FALLBACK_BUDGET, |free| free as usize / 2);
-        let ranks = sizes.ranks.as_ref().map(|ranks| ranks.communicator());
-        let share = || *self.default_budget.get_or_init(free) / ranks.map_or(1, |it| it.ranks_on_machine());
-        let mut budget = self.request.budget.unwrap_or_else(share);
-        if let Some(ranks) = ranks {
+        let mut budget = self.request.budget.unwrap_or_else(|| *self.default_budget.get_or_init(free));
+        if let Some(ranks) = &sizes.ranks {
             // All must make the same steps again, so all plan for the largest block and the least memory.
             let mut greatest = [state_bytes as f64, tape_bytes as f64, -(budget as f64)];
-            ranks.combine(&mut greatest, f64::max)?;
+            ranks.communicator().combine(&mut greatest, f64::max)?;
             [state_bytes, tape_bytes, budget] = greatest.map(|bytes| bytes.abs() as usize);
         }
         if self.request.budget.is_none() {
