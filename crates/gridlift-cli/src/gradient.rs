@@ -149,6 +149,11 @@ fn seed<T: Real>(job: &Job<'_, T>, sizes: &Sizes<'_, T>, given: &Named<PathBuf>)
 
 /// The derived programs at one `stage`, or as source.
 pub fn explain<T: Real>(options: &Options, explained: &Explained, stage: Option<&str>) -> Result<String> {
+    if !matches!(options.ranks[..], [] | [1]) {
+        return Err(
+            "`explain` cannot show a derivative's exchanges\nhelp: leave out `--ranks`, or `--wrt`".into()
+        );
+    }
     let (operator, scalars) = crate::explain::explained::<T>(&Program::load(&options.file)?, options, stage)?;
     // The options of `gradient` serve as they are, with their files.
     let wrt = explained.wrt.iter().map(|name| name.split(['=', '@']).next().unwrap_or(name));

@@ -30,31 +30,29 @@ type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
     let command = Command::try_parse();
-    let ranks = if command.as_ref().is_ok_and(Command::works_alone) {
-        Ok(Communicator::alone())
-    } else {
-        ranks::join()
-    };
+    let works_alone = command.as_ref().is_ok_and(Command::works_alone);
+    let ranks = if works_alone { Ok(Communicator::alone()) } else { ranks::join() };
     // Rank 0 speaks for all, before any of them can exit.
     let message = match (command, &ranks) {
-        (Err(usage), _) => {
-            if !ranks.as_ref().is_ok_and(|ranks| ranks.rank() > 0) {
-                let _ = usage.print();
+        (Err(usage), ranks) => {
+            match ranks {
+                Ok(ranks) if ranks.rank() > 0 => _ = ranks::fail(ranks, usage.to_string().trim_end()),
+                _ => _ = usage.print(),
             }
             return ExitCode::from(usage.exit_code() as u8);
         }
         (Ok(_), Err(error)) => Some(error.to_string()),
         (Ok(command), Ok(ranks)) => {
-            let Err(error) = execute(&command, ranks).and_then(|()| Ok(ranks.barrier()?)) else {
-                return ExitCode::SUCCESS;
-            };
+            let Err(error) = execute(&command, ranks) else { return ExitCode::SUCCESS };
             let error =
                 error.downcast().map_or_else(|other| other, |error| with_options_for_help(*error).into());
             ranks::fail(ranks, &error.to_string())
         }
     };
-    // With nowhere to write the message, the exit status still tells.
-    message.into_iter().for_each(|message| drop(writeln!(std::io::stderr(), "error: {message}")));
+    if let Some(message) = message {
+        // With nowhere to write the message, the exit status still tells.
+        let _ = writeln!(std::io::stderr(), "error: {message}");
+    }
     ExitCode::FAILURE
 }
 
@@ -92,7 +90,9 @@ fn execute(command: &Command, ranks: &Communicator) -> Result<()> {
             clap_complete::generate(*shell, &mut Command::command(), "gridlift", &mut script);
             print(&String::from_utf8(script)?)
         }
-    }
+    }?;
+    // No rank has succeeded until all have.
+    Ok(ranks.barrier()?)
 }
 
 fn print(text: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use gridlift::{Backend, Grid, Operator, Pass, Program, Real, Schedule};
 
@@ -56,7 +56,7 @@ pub struct Options {
     #[arg(long)]
     pub threads: Option<usize>,
     /// The MPI ranks along each axis, or their number [default: all, in the best blocks]. 1 runs alone.
-    #[arg(long, value_delimiter = ',', value_name = "N,..")]
+    #[arg(long, value_delimiter = ',', value_name = "N,..", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub ranks: Vec<usize>,
     /// Where to write what the run cost.
     #[arg(long, value_name = "FILE.json")]

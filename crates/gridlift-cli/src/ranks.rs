@@ -46,8 +46,11 @@ pub fn check_same_command(ranks: &Communicator) -> Result<()> {
 
 /// Ends all ranks with `message`. Rank 0 gets the one to print, which may be another's.
 pub fn fail(ranks: &Communicator, message: &str) -> Option<String> {
-    let first = ranks.fail(message.trim_start_matches("error: "));
-    (ranks.rank() == 0).then(|| if first.rank == 0 { first.message } else { first.to_string() })
+    let message = message.trim_start_matches("error: ");
+    let first = ranks.fail(message);
+    // A mistake that all ranks find belongs to none of them.
+    let is_own = first.rank == 0 || first.message == message;
+    (ranks.rank() == 0).then(|| if is_own { first.message } else { first.to_string() })
 }
 
 /// The slowest rank's times, and the memory of all.

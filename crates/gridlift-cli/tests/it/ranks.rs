@@ -69,6 +69,7 @@ fn an_error_on_any_rank_gives_one_message_and_no_file() {
             "cannot be distributed over 3 ranks: along `x`, a sweep",
         ),
         ("u = 1;", "--ranks 2", "`--ranks` asks for 2, but 3 started"),
+        ("u = 1;", "--ranks 3,0", "invalid value '0'"),
         ("u = 1;", "--no-such-option", "--no-such-option"),
     ] {
         let kind = if statements.contains("for t") { "TimeFunction" } else { "Function" };

@@ -59,9 +59,12 @@ pub(super) fn check(clusters: &Clusters, partition: &Partition) -> Result<[i64; 
 
 fn too_thin(symbols: &Symbols, axis: usize, thinnest: i64) -> Diagnostic {
     let (along, len) = (&symbols.equations.axes[axis], symbols.lengths[axis]);
+    let (name, most) = (&along.name, (len / thinnest).max(1));
+    let needs =
+        if thinnest > 1 { format!(" and each rank needs {thinnest} of that,") } else { String::new() };
     Diagnostic::new(
         along.span,
-        format!("`{}` has length {len}, and each rank needs {thinnest} of that", along.name),
+        format!("`{name}` has length {len},{needs} so it can be cut into at most {most}"),
     )
 }
 

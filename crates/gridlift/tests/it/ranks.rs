@@ -181,12 +181,12 @@ fn the_grid_is_cut_only_along_axes_that_allow_it() {
     assert_eq!(exchanges(sweep, [300, 20], &[4]).unwrap(), ["ranks: 1 × 4 blocks of up to 300 × 5"]);
     for (text, ranks, words) in [
         (sweep, &[2, 2][..], "along `x`, a sweep runs in order"),
-        (sweep, &[61], "`y` has length 60, and each rank needs 1"),
+        (sweep, &[61], "`y` has length 60, so it can be cut into at most 60"),
         ("for t { u[t+1] = u[x = y, y = x]; }", &[2], "`u[x = y, y = x]` is neither near the point"),
         (
             "boundary u: even; for t { u[t+1] = u[x+20]; }",
             &[3, 1],
-            "`x` has length 60, and each rank needs 22",
+            "`x` has length 60, and each rank needs 22 of that, so it can be cut into at most 2",
         ),
         (sweep, &[1, 2, 1], "cannot be cut into [1, 2, 1] blocks"),
     ] {
