@@ -5,19 +5,17 @@ use gridlift::{Backend, Communicator, Options};
 use indicatif::HumanBytes;
 
 use crate::Site;
+use crate::briefing::{count, describe};
 use crate::dispatch::{Done, dispatch};
 use crate::journal::{Journal, Key, Share};
 use crate::machine::{free_memory, shots_at_once};
-use crate::model::{Model, Property, extremes};
-use crate::physics::Physics;
+use crate::model::Model;
+use crate::needs::Needs;
 use crate::progress::Progress;
 use crate::propagator::{Propagator, Purpose};
 use crate::records::Records;
 use crate::scheme::Scheme;
 use crate::survey::Shot;
-
-/// With fewer states than this in memory, a gradient would mostly recompute.
-const FEWEST_STATES: usize = 8;
 
 pub struct Crew<'a> {
     propagators: Vec<Propagator<'a>>,
@@ -157,38 +155,6 @@ impl<'a> Crew<'a> {
     }
 }
 
-/// The bytes that one shot takes.
-struct Needs {
-    running: usize,
-    /// For the forward states of a gradient.
-    least_stored: usize,
-    most_stored: usize,
-}
-
-impl Needs {
-    fn new(scheme: &Scheme, purpose: Purpose, nodes: usize, receivers: usize) -> Result<Self> {
-        let fields =
-            4 * nodes * Propagator::new(scheme, Purpose::Traces, Options::new().threads(1), 0)?.arrays();
-        let traces = 4 * receivers * (scheme.steps() + 4 * scheme.samples.count);
-        // The fields of each step that vp multiplies. If they take more, the gradient recomputes some steps.
-        let taped = match scheme.equation.physics {
-            Physics::Elastic => scheme.equation.lattice.axes().len(),
-            Physics::Tti => 2,
-            _ => 1,
-        };
-        Ok(match purpose {
-            Purpose::Traces => Self { running: fields + traces, least_stored: 0, most_stored: 0 },
-            // A state is at most half of the fields: the rest is the model and what follows from it.
-            _ => Self {
-                running: 3 * (fields + traces),
-                least_stored: FEWEST_STATES * fields / 2,
-                // Four bytes a node, and one for halos and the layers.
-                most_stored: scheme.steps() * 5 * nodes * taped,
-            },
-        })
-    }
-}
-
 fn fingerprint(scheme: &Scheme, model: &Model, shots: &[Shot], records: Option<&Records>) -> Result<Key> {
     let key = Key::default().with(env!("CARGO_PKG_VERSION")).with(scheme.identity()?);
     let key = model.properties.values().fold(key, Key::with_values);
@@ -197,41 +163,4 @@ fn fingerprint(scheme: &Scheme, model: &Model, shots: &[Shot], records: Option<&
             .with(shot)
             .with_values(&records.map(|records| records.read(shot)).transpose()?.unwrap_or_default()))
     })
-}
-
-fn describe(site: &Site, scheme: &Scheme, model: &Model) -> Vec<String> {
-    let (lattice, physics) = (&model.lattice, site.job.physics);
-    let by = |numbers: Vec<f64>| numbers.iter().map(f64::to_string).collect::<Vec<_>>().join(" × ");
-    let (shape, spacing) =
-        (by(lattice.along_axes(lattice.shape.map(|n| n as f64))), by(lattice.along_axes(lattice.spacing)));
-    let (slowest, fastest) = extremes(&model[Property::Vp]);
-    let traces = site.shots.iter().map(|shot| shot.receivers.len()).sum();
-    let lines = [
-        format!(
-            "model: {}, {shape} nodes, {spacing} m apart, vp from {slowest:.0} to {fastest:.0} m/s",
-            physics.name()
-        ),
-        format!(
-            "survey: {}, {} of {} samples, {} s apart",
-            count(site.shots.len(), "shot"),
-            count(traces, "trace"),
-            scheme.samples.count,
-            scheme.samples.interval
-        ),
-        format!(
-            "steps: {} of {:.4} ms, where up to {:.4} ms is stable",
-            scheme.steps(),
-            1e3 * scheme.dt,
-            1e3 * scheme.stable_dt
-        ),
-    ];
-    let ignored = |property: Property| {
-        format!("{} waves do not use `{}`\nhelp: check `physics`", physics.name(), property.name())
-    };
-    let warnings = scheme.warnings(model).into_iter().chain(site.job.model.unused(physics).map(ignored));
-    lines.into_iter().chain(warnings.map(|warning| format!("warning: {warning}"))).collect()
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

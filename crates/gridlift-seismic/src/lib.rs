@@ -11,6 +11,7 @@
 //!
 //! This crate must not know about the compiler: it uses only the public API of `gridlift`.
 
+mod briefing;
 mod builtin;
 mod crew;
 mod descent;
@@ -23,6 +24,7 @@ mod machine;
 mod misfit;
 mod model;
 mod modelling;
+mod needs;
 mod padding;
 mod physics;
 mod program;

@@ -62,14 +62,14 @@ impl<'a> Exchange<'a> {
     ) -> Result<(), Error> {
         let loops = &self.program.plan.routines[call.routine].loops;
         for region in boxes {
-            let local = |((range, cut), (allowed, _)): ((&Range<i64>, &Option<usize>), &(Range<i64>, _))| {
-                let [start, end] = [range.start, range.end]
-                    .map(|at| at - cut.map_or(0, |axis| self.distribution.corner[axis]));
+            let local = |(depth, range): (usize, &Range<i64>)| {
+                let corner = task.usage.cuts[depth].map_or(0, |axis| self.distribution.corner[axis]);
+                let ([start, end], (allowed, _)) =
+                    ([range.start - corner, range.end - corner], &loops[depth]);
                 assert!(allowed.start <= start && end <= allowed.end, "a window keeps within the margins");
                 [start, end]
             };
-            let mut bounds: SmallVec<_, 4> =
-                region.iter().zip(&task.usage.cuts).zip(loops).map(local).collect();
+            let mut bounds: SmallVec<_, 4> = region.iter().enumerate().take(loops.len()).map(local).collect();
             if call.entries.is_some() {
                 bounds.truncate(TILED_AXES);
             }
