@@ -88,17 +88,18 @@ fn fields_of_more_than_four_gigabytes_are_addressed_in_64_bits() -> Result<()> {
         let options = || Options::new().backend(backend);
 
         // One row of more than 2^31 entries, read from its far end and reduced.
-        let (len, total) = ((1 << 31) + 1001, &mut 0.0);
+        let (len, mut total) = ((1 << 31) + 1001, 0.0);
         let text = "grid x; f: Function; total: Scalar;
             on x in 0..1000 { f = x + 1; }
             on x in x.len - 1000..x.len { f = 2 * f[x = x + 1000 - x.len]; }
             f += 1;
             total = sum(f);";
         let mut f = Function::zeros([len])?;
-        let args = Args::new().bind("f", &mut f).bind("total", &mut *total);
+        let result = &mut total;
+        let args = Args::new().bind("f", &mut f).bind("total", result);
         operator(text, options())?.run(&Grid::new([len]), 0..0, args)?;
         assert_eq!(
-            (*total, f.view()[len - 1], f.view()[1 << 31]),
+            (total, f.view()[len - 1], f.view()[1 << 31]),
             (len as f64 + 3.0 * 500_500.0, 2001.0, 1.0)
         );
         drop(f);
