@@ -165,8 +165,11 @@ impl<'a> Source<'a> {
             let step = stream
                 .filter(|it| it.dynamic.is_none_or(|dynamic| levels[dynamic] <= depth))
                 .map(|it| it.strides[it.strides.len() - 1]);
+            let dynamic = stream.and_then(|it| it.dynamic);
             match (op, step) {
-                (Op::Load(_), Some(0 | 1)) | (Op::Store(..), Some(1)) | (Op::Reduce(..), _) => {}
+                (Op::Load(_), Some(0 | 1)) | (Op::Store(..), Some(1)) => {}
+                (Op::Reduce(..), _)
+                    if !dynamic.is_some_and(|it| varies_by_row(kernel, &levels, depth, it)) => {}
                 (Op::Unary(..) | Op::Binary(..) | Op::MulAdd { .. } | Op::Select { .. }, _) => {}
                 _ => return None,
             }
@@ -242,4 +245,12 @@ impl fmt::Display for InnerLoops {
         longest_strip.map_or(Ok(()), |strip| write!(f, ", in strips of {strip}"))?;
         if self.bodies.len() > 1 { write!(f, ", unless another tactic is faster") } else { Ok(()) }
     }
+}
+
+/// Whether `value` depends on a loop from `depth` on, other than the innermost. A body's caller cannot know it.
+fn varies_by_row(kernel: &Kernel, levels: &Levels, depth: usize, value: Value) -> bool {
+    let operands = kernel.ops[value.index()].operands();
+    levels[value] > depth
+        && (levels[value] < kernel.loops.len()
+            || operands.iter().any(|&operand| varies_by_row(kernel, levels, depth, operand)))
 }

@@ -94,6 +94,21 @@ fn entries_on_the_borders_of_any_axis_count_once() {
 }
 
 #[test]
+fn a_rank_may_hold_nothing_of_a_field_that_is_summed() {
+    let sum = operator(
+        "grid x, y; region layer = x in 1..6; region corner = layer, y in 2..y.len; c, total: Scalar;
+        u: TimeFunction; f: TimeFunction(region = layer); g: Function(region = corner);
+        f = 1; g += sum(f * tanh(c)); for t { u[t+1] *= cos(c); f[t+1] = u[t-1, x-1]; } total = sum(g);",
+    );
+    on_ranks(&Grid::new([16, 4]), &[3, 1], |grid| {
+        let mut total = 0.0;
+        let result = &mut total;
+        sum.run(&grid, 0..2, Args::new().bind("c", 100.0).bind("total", result)).unwrap();
+        assert_eq!(total, 100.0);
+    });
+}
+
+#[test]
 fn one_rank_can_cancel_a_run_or_change_a_field_and_all_go_on() {
     let heat =
         operator("grid x; u: TimeFunction; a: Function; for t { u[t+1] = u + exp(sin(a)^2) / 9 * u.dx2; }");
