@@ -118,3 +118,11 @@ pub(crate) fn smooth_operands(node: &Expr) -> SmallVec<ExprId, 3> {
         _ => node.operands(),
     }
 }
+
+/// Whether no comparison or rounding under `roots` could turn on the last bit of a value.
+pub(crate) fn is_smooth(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> bool {
+    exprs.reachable(roots).into_iter().all(|id| {
+        matches!(exprs[id], Expr::Binary(Binary::Pow, ..))
+            || smooth_operands(&exprs[id]) == exprs[id].operands()
+    })
+}

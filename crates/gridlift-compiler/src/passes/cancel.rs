@@ -7,8 +7,8 @@ use gridlift_lang::ir::{Binary, Expr, ExprId, Exprs, Unary};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use crate::cluster::Clusters;
-use crate::rewrite::{taint, use_counts};
+use crate::cluster::{Assignment, Clusters};
+use crate::rewrite::{is_smooth, rewrite, taint, use_counts};
 use crate::weight::Weight;
 
 /// Longer sums are not multiplied out.
@@ -21,11 +21,18 @@ pub(crate) fn cancel(clusters: &mut Clusters) {
             varying: symbols.varying(cluster),
             uses: use_counts(symbols.exprs(), &cluster.values().collect::<Vec<_>>()),
         };
-        for statement in &mut cluster.statements {
+        let mut cancelled = FxHashMap::default();
+        for statement in &cluster.statements {
             let quotient = sums.quotient(symbols.exprs_mut(), statement.value);
             if let Some(value) = quotient.and_then(|quotient| quotient.cancel(symbols.exprs_mut())) {
-                statement.value = value;
+                cancelled.insert(statement.value, value);
                 notes.push(format!("cancel: `{}` loses a product", symbols.name(statement.target.field)));
+            }
+        }
+        for Assignment { value, .. } in cluster.statements.iter_mut().filter(|_| !cancelled.is_empty()) {
+            // A statement that uses another's quotient would otherwise compute it again.
+            if cancelled.contains_key(value) || is_smooth(symbols.exprs(), [*value]) {
+                *value = rewrite(symbols.exprs_mut(), *value, |_, id, _| cancelled.get(&id).copied());
             }
         }
     }

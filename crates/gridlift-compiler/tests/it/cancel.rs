@@ -1,6 +1,6 @@
 //! A numerator loses what it shares with its divisor.
 
-use gridlift_compiler::Pass::{Cancel, Copies, Factorize};
+use gridlift_compiler::Pass::{Cancel, Copies, Factorize, Fuse};
 use insta::assert_snapshot;
 
 use crate::{ACOUSTIC, compile, saving};
@@ -30,4 +30,16 @@ fn a_quotient_stays_if_its_parts_could_then_cancel() {
     for value in ["(a * u + b * v) / (a + b)", "a * u / (a + b)", "floor((a * u + 2 * b * u) / (a + b))"] {
         assert_eq!(compile(&format!("{FIELDS} g = {value};"), &[Cancel]).notes(), "", "{value}");
     }
+}
+
+#[test]
+fn other_statements_share_the_new_quotient_unless_they_round_it() {
+    let text = format!("{FIELDS} h, k: Function; let q = (a * u + b * (2 * u - v) + f) / (a + b);");
+    let compiled = compile(&format!("{text} g = q; h = 3 * q; k = floor(q);"), &[Fuse, Cancel]).to_string();
+    let is_cancelled = |name| {
+        compiled
+            .lines()
+            .any(|it| it.trim().starts_with(name) && it.contains("u - v) + f") && !it.contains("2 * u"))
+    };
+    assert_eq!(["g =", "h =", "k ="].map(is_cancelled), [true, true, false], "{compiled}");
 }

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::{Cluster, Symbols};
-use crate::rewrite::{any_term, indices_of, smooth_operands, taint};
+use crate::rewrite::{any_term, indices_of, is_smooth, taint};
 use crate::shifts::{Place, classify};
 
 /// About the arithmetic that a core does in the time that it takes to stream one more array.
@@ -142,11 +142,7 @@ impl Walk {
 /// One over each quotient's divisor, unless a last bit could decide some result.
 fn reciprocals(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId, ExprId> {
     let nodes = exprs.reachable(roots.iter().copied());
-    let is_smooth = |&id: &ExprId| {
-        matches!(exprs[id], Expr::Binary(Binary::Pow, ..))
-            || smooth_operands(&exprs[id]) == exprs[id].operands()
-    };
-    if !nodes.iter().all(is_smooth) {
+    if !is_smooth(exprs, roots.iter().copied()) {
         return FxHashMap::default();
     }
     let one = exprs.constant(1.0);
