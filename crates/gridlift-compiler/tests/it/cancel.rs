@@ -35,11 +35,15 @@ fn a_quotient_stays_if_its_parts_could_then_cancel() {
 #[test]
 fn other_statements_share_the_new_quotient_unless_they_round_it() {
     let text = format!("{FIELDS} h, k: Function; let q = (a * u + b * (2 * u - v) + f) / (a + b);");
-    let compiled = compile(&format!("{text} g = q; h = 3 * q; k = floor(q);"), &[Fuse, Cancel]).to_string();
-    let is_cancelled = |name| {
-        compiled
-            .lines()
-            .any(|it| it.trim().starts_with(name) && it.contains("u - v) + f") && !it.contains("2 * u"))
-    };
-    assert_eq!(["g =", "h =", "k ="].map(is_cancelled), [true, true, false], "{compiled}");
+    let compiled = compile(&format!("{text} g = q; h = 3 * q; k = floor(q);"), &[Fuse, Cancel, Factorize]);
+    assert_snapshot!(compiled, @r"
+    before:
+        for x in 0..20:
+            g = u + (b * (u - v) + f) / (a + b)
+            h = 3 * (u + (b * (u - v) + f) / (a + b))
+            k = floor((a * u + b * (2 * u - v) + f) / (a + b))
+    note: fuse: `h` joins `g`
+    note: fuse: `k` joins `h`
+    note: cancel: `g` loses a product
+    ");
 }
