@@ -1,6 +1,7 @@
 //! Chooses how a stencil is launched, by timing real executions. All ways give the same bits.
 
 use gridlift_compiler::Routine;
+use indexmap::IndexSet;
 
 use crate::ptx::{March, Shape};
 
@@ -31,8 +32,8 @@ pub(crate) fn marches(routine: &Routine, shared_bytes: u32) -> Vec<March> {
     let vector = 16 / routine.kernel.types.last().map_or(8, |ty| ty.bytes()) as i64;
     let shape =
         |&(divisor, [columns, rows]): &Block| Shape { lanes: (vector / divisor).max(1), columns, rows };
-    let mut shapes: Vec<_> = blocks.iter().map(shape).collect();
-    shapes.dedup();
+    // Wide entries leave fewer lanes to divide, so some blocks give the same shape.
+    let mut shapes: IndexSet<_> = blocks.iter().map(shape).collect();
     if routine.kernel.cost().loads > MOST_LOADS_IN_VECTORS {
         shapes.sort_by_key(|shape| shape.lanes == vector);
     }
