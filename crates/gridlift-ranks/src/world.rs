@@ -89,6 +89,8 @@ struct ByMpi {
     office: Arc<Mutex<Office>>,
     /// The thread that makes rounds, and what stops it when dropped.
     courier: Option<(std::thread::JoinHandle<()>, std::sync::mpsc::Sender<()>)>,
+    /// The thread that started MPI.
+    founder: std::thread::ThreadId,
 }
 
 impl Post for ByMpi {
@@ -112,13 +114,18 @@ impl Drop for ByMpi {
             // Had it panicked, the wait above would not have ended.
             let _ = courier.join();
         }
+        if std::thread::current().id() != self.founder {
+            // No other thread may end MPI.
+            std::mem::forget(Arc::clone(&self.office));
+        }
     }
 }
 
 impl Communicator {
     /// Starts MPI, and joins the ranks that `mpirun` or `srun` launched. A process can do that once.
     ///
-    /// Dropping the last clone waits for the other ranks and ends MPI, which must happen on this thread.
+    /// Dropping the last clone waits for the other ranks and ends MPI. On another thread than this it leaves
+    /// MPI running, which the launcher reports as a failure.
     pub fn world() -> Result<Self, Failure> {
         let refusal = |message: &str| Failure { rank: 0, message: message.into() };
         let (universe, threading) = mpi::initialize_with_threading(Threading::Serialized)
@@ -144,7 +151,8 @@ impl Communicator {
                 enter(&visited).make_round();
             }
         });
-        Ok(Self::new(rank, on_cores, mailbox, ByMpi { office, courier: Some((courier, stop)) }))
+        let post = ByMpi { office, courier: Some((courier, stop)), founder: std::thread::current().id() };
+        Ok(Self::new(rank, on_cores, mailbox, post))
     }
 }
 
