@@ -180,26 +180,23 @@ impl Gpu {
         let (element, samples) = (layout.element(), layout.bytes().div_ceil(SAMPLE_BYTES));
         let (start, stride) =
             (origin - (layout.origin() * element.bytes()) as u64, samples.div_ceil(SAMPLE_PIECES).max(1));
-        (turn.wrapping_mul(stride / 11 + 1) % stride..samples).step_by(stride).try_fold(
-            false,
-            |found, sample| {
-                let skipped = sample * SAMPLE_BYTES;
-                let (from, count) =
-                    (start + skipped as u64, (layout.bytes() - skipped).min(SAMPLE_BYTES) / element.bytes());
-                let is_entry = |at| layout.holds_entry(skipped / element.bytes() + at);
-                let is_bad = |(at, is_nan): (usize, bool)| is_nan && is_entry(at);
-                // SAFETY: the caller's promise; the sample is within the array.
-                let has_nan = unsafe {
-                    match element {
-                        Type::F32 => {
-                            self.read(from, count)?.into_iter().map(f32::is_nan).enumerate().any(is_bad)
-                        }
-                        _ => self.read(from, count)?.into_iter().map(f64::is_nan).enumerate().any(is_bad),
-                    }
-                };
-                Ok(found || has_nan)
-            },
-        )
+        // Successive turns look at places far apart.
+        let first = turn.wrapping_mul(stride / 11 + 1) % stride;
+        (first..samples).step_by(stride).try_fold(false, |found, sample| {
+            let skipped = sample * SAMPLE_BYTES;
+            let (from, count) =
+                (start + skipped as u64, (layout.bytes() - skipped).min(SAMPLE_BYTES) / element.bytes());
+            let is_entry = |at| layout.holds_entry(skipped / element.bytes() + at);
+            let is_bad = |(at, is_nan): (usize, bool)| is_nan && is_entry(at);
+            // SAFETY: the caller's promise; the sample is within the array.
+            let has_nan = unsafe {
+                match element {
+                    Type::F32 => self.read(from, count)?.into_iter().map(f32::is_nan).enumerate().any(is_bad),
+                    _ => self.read(from, count)?.into_iter().map(f64::is_nan).enumerate().any(is_bad),
+                }
+            };
+            Ok(found || has_nan)
+        })
     }
 }
 

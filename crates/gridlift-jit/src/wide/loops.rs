@@ -65,6 +65,8 @@ pub(super) struct Writer<'a> {
     frame: Frame,
     /// The stream whose address `rax` holds.
     in_scratch: Option<usize>,
+    /// Whether a row's end vectors overlap their neighbours, in place of masks.
+    overlaps: bool,
 }
 
 /// The function, unless a row's stride is too long for an immediate.
@@ -84,7 +86,8 @@ pub(super) fn encode(
     };
     let row_bytes: Vec<_> = (0..source.streams.len()).map(row_bytes).collect::<Option<_>>()?;
 
-    let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None };
+    let overlaps = !unit.is_avx512 && source.is_idempotent();
+    let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None, overlaps };
     writer.enter(allocation);
     writer.row_loop(allocation, &rows::prefetches(source, graph, walk), &row_bytes);
     writer.leave();
@@ -152,16 +155,13 @@ impl Writer<'_> {
         self.asm.emit(Ok(Instruction::with(Code::Retnq)));
     }
 
-    fn overlaps(&self) -> bool {
-        !self.unit.is_avx512 && self.source.is_idempotent()
-    }
-
     fn row_loop(&mut self, allocation: &Allocation, prefetches: &Prefetches, row_bytes: &[i32]) {
         use Register::RSI;
         let [row, masked, whole, tail, next_row] = [(); 5].map(|()| self.asm.label());
         self.asm.bind(row);
         self.in_scratch = None;
         self.start_totals(&allocation.steps);
+        // The start comes last, which leaves `rsi` there for the first vector.
         for (edge, addresses) in [local::END, local::START].into_iter().zip(prefetches.edges.iter().rev()) {
             self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RSI, on_stack(edge)));
             addresses.iter().for_each(|&address| self.prefetch(address));
@@ -182,7 +182,7 @@ impl Writer<'_> {
         self.asm.jump(Code::Jl_rel32_64, whole);
 
         self.asm.bind(tail);
-        let done = if self.overlaps() { Register::RAX } else { RSI };
+        let done = if self.overlaps { Register::RAX } else { RSI };
         self.asm.emit(Instruction::with2(Code::Cmp_r64_rm64, done, on_stack(local::END)));
         self.asm.jump(Code::Jge_rel32_64, next_row);
         self.overlap(local::LAST_WHOLE, whole);
@@ -204,7 +204,7 @@ impl Writer<'_> {
 
     /// Goes to `whole` for the vector that starts as the slot `start` says, if the row holds a whole one.
     fn overlap(&mut self, start: i64, whole: Label) {
-        if self.overlaps() {
+        if self.overlaps {
             self.asm.emit_all([
                 Instruction::with2(Code::Mov_r64_rm64, Register::RAX, on_stack(local::EXACT_START)),
                 Instruction::with2(Code::Cmp_r64_rm64, Register::RAX, on_stack(local::LAST_WHOLE)),
@@ -226,7 +226,7 @@ impl Writer<'_> {
             self.step(step, masked);
         }
         self.asm.emit(Instruction::with2(Code::Add_rm64_imm8, RSI, self.unit.bytes() as i32));
-        if self.overlaps() {
+        if self.overlaps {
             // `rax` keeps where this vector ended.
             self.asm.emit(Instruction::with2(Code::Mov_r64_rm64, RAX, RSI));
             self.asm.emit(Instruction::with2(Code::And_rm64_imm8, RSI, -self.unit.bytes() as i32));
