@@ -5,6 +5,10 @@ use gridlift_kernel::TILED_AXES;
 use crate::caches;
 use crate::queue::Queue;
 
+/// In 2-D, only longer rows than this are cut: prefetchers need long runs more than a tile needs to be small.
+const LONGEST_ROW: usize = 1536;
+/// In 3-D, a band of short rows is widened to about this many points in each plane.
+const FEWEST_IN_A_BAND: usize = 8192;
 /// Less work in a step than this, in instructions for each thread, does not pay for another thread.
 const SMALLEST_SHARE: f64 = 8e3;
 
@@ -77,31 +81,63 @@ impl Problem {
         })
     }
 
-    /// The deepest tiles whose planes stay in the cache until the last step is done with them.
+    /// The deepest tiles whose planes stay in the cache until the last step is done with them, made
+    /// smaller if there are too few to keep `threads` busy.
     pub(crate) fn guess(&self, threads: usize) -> Choice {
         let threads = threads.min((self.step_cost / SMALLEST_SHARE) as usize).max(1);
         let ([planes, rows], [skew, _]) = (self.lengths, self.skew);
-        let row_bytes = self.bytes_per_point * self.depth;
-        let own = caches::own_bytes(threads);
-        let (cache, front, width) = match self.rank {
-            1 => (own, 2048, 1),
+        let (front, width) = match self.rank {
+            1 => (2048, 1),
             2 => {
-                let longest = (own / row_bytes / (16 + 5 * skew)).max(256);
-                (own, 16, if rows <= 2 * longest { rows } else { longest.next_multiple_of(64) })
+                ((planes / 16).clamp(16, 32), rows.div_ceil(rows.div_ceil(LONGEST_ROW)).next_multiple_of(64))
             }
-            _ => (caches::shared_bytes(threads), if self.has_rolling_buffers { 8 } else { 4 }, 32),
+            _ => {
+                (if self.has_rolling_buffers { 8 } else { 4 }, (FEWEST_IN_A_BAND / self.depth).clamp(32, 128))
+            }
         };
-        let held = cache / (row_bytes * width.min(rows));
-        let steps = (held.saturating_sub(front) / skew).clamp(3, 32).min(planes / (2 * skew)).max(1);
-        Choice { schedule: Schedule { steps, front, width }, threads }
+        let plane_bytes = self.bytes_per_point * self.depth * width.min(rows);
+        let fitting = |cache: usize| (cache / plane_bytes).saturating_sub(front) / skew;
+        // Beyond the core's own cache, depth only spares main memory, and a little is enough for that.
+        let steps = fitting(caches::own_bytes(threads)).max(fitting(caches::shared_bytes(threads)).min(16));
+        let steps = steps.clamp(3, 32).min(planes / (2 * skew)).max(1);
+        let smaller = std::iter::successors(Some(Schedule { steps, front, width }), |&schedule| {
+            self.finer(schedule).filter(|_| self.slack(schedule) < threads)
+        });
+        Choice { schedule: smaller.last().expect("there is a first"), threads }
     }
 
-    /// The choices one change away from `choice`.
+    /// How many planes a column keeps behind the one whose steps it continues.
+    fn delay(&self, Schedule { steps, front, .. }: Schedule) -> usize {
+        steps.saturating_mul(self.skew[0]).saturating_add(front.saturating_mul(2)).min(self.lengths[0])
+    }
+
+    /// How many columns can run at once.
+    fn slack(&self, schedule: Schedule) -> usize {
+        self.lengths[0].div_ceil(self.delay(schedule)) * self.lengths[1].div_ceil(schedule.width)
+    }
+
+    /// The next smaller tiles, if there are any worth having.
+    fn finer(&self, schedule: Schedule) -> Option<Schedule> {
+        let Schedule { steps, front, width } = schedule;
+        if front > 8 && 2 * front >= steps * self.skew[0] {
+            Some(Schedule { front: front / 2, ..schedule })
+        } else if steps > 4 {
+            Some(Schedule { steps: steps / 2, ..schedule })
+        } else {
+            (width >= 2 * self.narrowest()).then_some(Schedule { width: width / 2, ..schedule })
+        }
+    }
+
+    fn narrowest(&self) -> usize {
+        if self.rank == 2 { 128 } else { 4 }
+    }
+
+    /// The choices one change away from `choice`, the likeliest to be faster last.
     pub(crate) fn neighbours(&self, choice: Choice, threads: usize) -> Vec<Choice> {
         let Schedule { steps, front, width } = choice.schedule;
-        let ([planes, rows], narrowest) = (self.lengths, if self.rank == 2 { 128 } else { 4 });
+        let ([planes, rows], narrowest) = (self.lengths, self.narrowest());
         let mut schedules = Vec::new();
-        for change in [|size: usize| size * 2, |size: usize| size / 2] {
+        for change in [|size: usize| size / 2, |size: usize| size * 2] {
             schedules.push(Schedule { front: change(front).clamp(2, planes.max(2)), ..choice.schedule });
             schedules.push(Schedule { steps: change(steps).clamp(2, 128), ..choice.schedule });
             schedules.push(Schedule {
@@ -126,13 +162,38 @@ impl Problem {
     /// How many steps to queue before running them: enough that threads spend little of the time
     /// filling the pipeline and draining it.
     pub(crate) fn batch_steps(&self, choice: Choice) -> usize {
-        let Choice { schedule: Schedule { steps, front, width }, threads } = choice;
+        let Choice { schedule: Schedule { steps, width, .. }, threads } = choice;
         if steps == 1 || threads == 1 {
             return steps.max(2);
         }
         let [planes, rows] = self.lengths;
-        let delay = steps.saturating_mul(self.skew[0]).saturating_add(front.saturating_mul(2)).min(planes);
-        let columns = threads * (64 * delay).div_ceil(planes).clamp(2, 8);
+        let columns = threads * (64 * self.delay(choice.schedule)).div_ceil(planes).clamp(2, 8);
         steps.saturating_mul(columns.div_ceil(rows.div_ceil(width.max(1))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_guess_has_a_column_for_each_of_many_threads() {
+        for (shape, skew) in
+            [(&[1681, 481][..], 4), (&[1024, 1024], 2), (&[512; 3], 8), (&[200; 3], 8), (&[1 << 20], 4)]
+        {
+            let problem = Problem {
+                lengths: [shape[0], shape.get(1).copied().unwrap_or(1)],
+                depth: shape.iter().skip(TILED_AXES).product(),
+                rank: shape.len(),
+                bytes_per_point: 16,
+                skew: [skew; 2],
+                step_cost: 1e9,
+                has_rolling_buffers: false,
+            };
+            for threads in [2, 16, 64] {
+                let Choice { schedule, .. } = problem.guess(threads);
+                assert!(schedule.steps > 2 && problem.slack(schedule) >= threads, "{shape:?}: {schedule:?}");
+            }
+        }
     }
 }
