@@ -275,6 +275,12 @@ impl Writer<'_> {
             Reduction::Sum => {
                 return self.asm.emit(Instruction::with3(self.code_for(codes::ADD, ty), total, total, value));
             }
+            // As integers, magnitudes keep their order, with NaN above them and the identity below.
+            Reduction::Maximum
+                if self.maximizes_magnitudes && self.code(codes::INTEGER_MAX) != Code::INVALID =>
+            {
+                return self.asm.emit(Instruction::with3(self.code(codes::INTEGER_MAX), total, total, value));
+            }
             Reduction::Minimum => codes::MIN,
             Reduction::Maximum => codes::MAX,
         };

@@ -67,6 +67,8 @@ pub(super) struct Writer<'a> {
     in_scratch: Option<usize>,
     /// Whether a row's end vectors overlap their neighbours, in place of masks.
     overlaps: bool,
+    /// See [`Source::maximizes_magnitudes`].
+    pub maximizes_magnitudes: bool,
 }
 
 /// The function, unless a row's stride is too long for an immediate.
@@ -87,7 +89,15 @@ pub(super) fn encode(
     let row_bytes: Vec<_> = (0..source.streams.len()).map(row_bytes).collect::<Option<_>>()?;
 
     let overlaps = !unit.is_avx512 && source.is_idempotent();
-    let mut writer = Writer { asm: Assembler::new(), unit, source, frame, in_scratch: None, overlaps };
+    let mut writer = Writer {
+        asm: Assembler::new(),
+        unit,
+        source,
+        frame,
+        in_scratch: None,
+        overlaps,
+        maximizes_magnitudes: source.maximizes_magnitudes(),
+    };
     writer.enter(allocation);
     writer.row_loop(allocation, &rows::prefetches(source, graph, walk), &row_bytes);
     writer.leave();

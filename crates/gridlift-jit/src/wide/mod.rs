@@ -15,7 +15,7 @@ mod tactics;
 
 use std::fmt;
 
-use gridlift_kernel::{Kernel, Loop, Op, Reduction, Type, Value};
+use gridlift_kernel::{Binary, Kernel, Loop, Op, Reduction, Type, Value};
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 
 use self::rows::Walk;
@@ -208,6 +208,18 @@ impl<'a> Source<'a> {
         };
         let sums = self.inside.iter().any(|(_, op)| matches!(op, Op::Reduce(Reduction::Sum, ..)));
         !sums && slots(Op::is_effect).all(|written| slots(|op| !op.is_effect()).all(|read| read != written))
+    }
+
+    /// Whether every maximum is of absolute values.
+    fn maximizes_magnitudes(&self) -> bool {
+        let all_but_sign = Op::Const(u64::MAX >> (65 - 8 * self.element.bytes()));
+        let op = |value: Value| self.kernel.ops[value.index()];
+        self.inside.iter().all(|&(_, inside)| match inside {
+            Op::Reduce(Reduction::Maximum, _, taken) => {
+                matches!(op(taken), Op::Binary(Binary::And, a, b) if [op(a), op(b)].contains(&all_but_sign))
+            }
+            _ => true,
+        })
     }
 
     /// How many loops the calls cover.
