@@ -149,7 +149,7 @@ fn works(
         let prologue = routine.prologue.as_ref().map(|_| next_entry());
         let rolling = (!routine.producers.is_empty()).then(|| Rolling {
             producers: routine.producers.iter().map(|it| (next_entry(), it.reach.clone())).collect(),
-            buffers: routine.scratch.iter().map(|it| (it.slot, it.layout.clone())).collect(),
+            buffers: routine.scratch.iter().map(|it| (it.slot, it.layout.clone(), it.reach)).collect(),
             block: routine.block.clone(),
         });
         let uses = routine.bindings.iter().map(|binding| {

@@ -74,8 +74,10 @@ impl Entries {
     /// Calls `visit` on each run of rows whose owners are in the box.
     pub(crate) fn runs(&self, bounds: [[i64; 2]; TILED_AXES], mut visit: impl FnMut([i64; 2])) {
         let [[first_plane, end_plane], [first_row, end_row]] = bounds;
+        // As one number, places compare without a branch.
+        let key = |[plane, row]: [i64; 2]| (plane << 32) + row;
         let position = |from: usize, place: [i64; 2]| {
-            from + self.owners[from..].partition_point(|owner| owner.map(i64::from) < place)
+            from + self.owners[from..].partition_point(|owner| key(owner.map(i64::from)) < key(place))
         };
         let mut start = position(0, [first_plane, first_row]);
         let end = position(start, [end_plane - 1, end_row]);

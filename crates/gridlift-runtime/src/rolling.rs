@@ -15,8 +15,8 @@ const SETS: usize = 4;
 pub struct Rolling {
     /// Each kernel that fills buffers, and what it adds to the start and end of each range.
     pub producers: Vec<(Entry, Vec<[i64; 2]>)>,
-    /// The slot and layout of each buffer.
-    pub buffers: Vec<(usize, Layout)>,
+    /// The slot and layout of each buffer, and how far it is read behind and ahead along the first loop.
+    pub buffers: Vec<(usize, Layout, [i64; 2])>,
     /// The largest box that they serve.
     pub block: Vec<i64>,
 }
@@ -27,7 +27,7 @@ pub(crate) type Kept = SmallVec<(usize, Bounds), SETS>;
 impl Rolling {
     /// The scratch memory that each thread needs.
     pub fn bytes(&self) -> usize {
-        SETS * self.buffers.iter().map(|(_, layout)| layout.bytes().next_multiple_of(64)).sum::<usize>()
+        SETS * self.buffers.iter().map(|(_, layout, _)| layout.bytes().next_multiple_of(64)).sum::<usize>()
     }
 
     /// Runs columns of blocks along the first loop. Each block keeps the planes that it shares with
@@ -59,7 +59,7 @@ impl Rolling {
                 block[0] = [start, column[0][1].min(start + self.block[0])];
                 let last = std::mem::replace(&mut desk.kept[set].1, block.clone());
                 let follows = last.len() > 1 && last[0][1] == start && last[1..] == block[1..];
-                let passed = follows.then(|| (start - last[0][0]) as usize);
+                let passed = follows.then(|| start - last[0][0]);
                 // SAFETY: the set is this thread's, and `passed` is the depth of a block.
                 unsafe { self.place(memory, &block, passed, &mut arguments) };
                 for (producer, reach) in &self.producers {
@@ -82,19 +82,24 @@ impl Rolling {
         &self,
         mut memory: *mut u8,
         block: &[[i64; 2]],
-        passed: Option<usize>,
+        passed: Option<i64>,
         arguments: &mut [u64],
     ) {
         let first = |axis: usize| {
             if axis + 1 == block.len() { block[axis][0] & -ROW_ALIGNMENT } else { block[axis][0] }
         };
-        for (slot, layout) in &self.buffers {
+        for (slot, layout, [behind, ahead]) in &self.buffers {
             let (element, strides) = (layout.element().bytes(), layout.strides());
             if let Some(passed) = passed {
-                let [passed, whole] =
-                    [passed, self.block[0] as usize].map(|planes| planes * strides[0] * element);
+                // The halo is as deep on both sides, but only the planes within reach hold anything.
+                let halo = layout.halo()[0] as i64;
+                let [skipped, unused, passed] = [halo + behind, halo - ahead + self.block[0], passed]
+                    .map(|planes| planes as usize * strides[0] * element);
                 // SAFETY: both ranges are within this buffer's part of the scratch memory.
-                unsafe { memory.copy_from(memory.add(passed), layout.bytes() - whole) };
+                unsafe {
+                    let kept = memory.add(skipped);
+                    kept.copy_from(kept.add(passed), layout.bytes() - skipped - unused);
+                }
             }
             let corner: i64 =
                 strides.iter().enumerate().map(|(axis, &stride)| first(axis) * stride as i64).sum();

@@ -131,7 +131,7 @@ impl Frame<'_> {
         let layout =
             Layout::new(self.symbols.storage[field.0].element, &shape, &halo).expect("blocks are small");
         let slot = self.new_slot();
-        self.scratch.push(Scratch { field, slot, layout });
+        self.scratch.push(Scratch { field, slot, layout, reach: reach[0] });
     }
 
     /// The slot that holds the address of the buffer of `access`, the type of its entries and its strides.

@@ -131,6 +131,8 @@ pub struct Scratch {
     pub slot: usize,
     /// One block and its edges.
     pub layout: Layout,
+    /// How far it is read behind and ahead along the first loop.
+    pub reach: [i64; 2],
 }
 
 impl Scratch {
