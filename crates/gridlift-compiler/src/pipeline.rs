@@ -45,6 +45,8 @@ named! {
         Reuse = "reuse",
         /// Multiplies by each weight once.
         Factorize = "factorize",
+        /// Divides once by what several quotients share.
+        Invert = "invert",
         /// Runs loops over different sets of a mesh as one, where they only add to a field.
         HardFuse = "hard-fuse",
     }
@@ -114,6 +116,8 @@ pub fn optimize(
     run(Pass::Hoist, passes::hoist, &mut clusters);
     run(Pass::Reuse, passes::reuse, &mut clusters);
     run(Pass::Factorize, passes::factorize, &mut clusters);
+    // Only now are divisors that differed by a weight the same.
+    run(Pass::Invert, passes::invert, &mut clusters);
     // No other pass knows of guests, so this one comes last.
     run(Pass::HardFuse, passes::hard_fuse, &mut clusters);
     observe(Stage::Optimized, &clusters);

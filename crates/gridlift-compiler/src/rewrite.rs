@@ -1,7 +1,7 @@
 //! Walks over expressions that do not recurse, however deep they are.
 
 use gridlift_lang::ir::{Access, Binary, Expr, ExprId, Exprs, IndexId, Term, Unary, Var};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// Rebuilds `root` from the leaves up. `replace` sees each node's old id and its rebuilt form.
@@ -119,10 +119,12 @@ pub(crate) fn smooth_operands(node: &Expr) -> SmallVec<ExprId, 3> {
     }
 }
 
-/// Whether no comparison or rounding under `roots` could turn on the last bit of a value.
-pub(crate) fn is_smooth(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> bool {
-    exprs.reachable(roots).into_iter().all(|id| {
-        matches!(exprs[id], Expr::Binary(Binary::Pow, ..))
-            || smooth_operands(&exprs[id]) == exprs[id].operands()
-    })
+/// The nodes under `roots` that feed a comparison or a rounding, where their last bit can decide the result.
+pub(crate) fn rough(exprs: &Exprs, roots: impl IntoIterator<Item = ExprId>) -> FxHashSet<ExprId> {
+    let deciding = exprs.reachable(roots).into_iter().flat_map(|id| match exprs[id] {
+        Expr::Select(condition, ..) | Expr::Binary(Binary::Pow, _, condition) => [condition].into(),
+        ref node if smooth_operands(node).is_empty() => node.operands(),
+        _ => SmallVec::new(),
+    });
+    exprs.reachable(deciding).into_iter().collect()
 }

@@ -16,7 +16,7 @@ pub(crate) type Offsets = SmallVec<(Var, i64), 4>;
 pub(crate) struct Place {
     pub class: usize,
     pub anchor: Offsets,
-    /// Roughly the instructions that it takes, loads aside.
+    /// Roughly the instructions that it takes, loads and tables aside.
     pub work: u32,
     /// The loads that it takes.
     pub loads: u32,
@@ -64,7 +64,10 @@ pub(crate) fn classify(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId,
             (place.work, place.loads) =
                 (own_work(exprs, &node, is_uniform), u32::from(matches!(node, Expr::Read(_))));
             for operand in node.operands() {
-                place.work = place.work.saturating_add(places[&operand].work);
+                // What varies along fewer axes becomes a table.
+                if places[&operand].anchor.len() == place.anchor.len() {
+                    place.work = place.work.saturating_add(places[&operand].work);
+                }
                 place.loads = place.loads.saturating_add(places[&operand].loads);
             }
         }
@@ -76,7 +79,8 @@ pub(crate) fn classify(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId,
 fn own_work(exprs: &Exprs, node: &Expr, is_uniform: impl Fn(ExprId) -> bool) -> u32 {
     match *node {
         Expr::Read(_) | Expr::Unary(Unary::Neg, _) => 0,
-        Expr::Index(_) | Expr::Unary(Unary::Sqrt, _) | Expr::Binary(Binary::Rem, ..) => 6,
+        Expr::Index(_) | Expr::Unary(Unary::Sqrt, _) => 6,
+        Expr::Binary(Binary::Rem, ..) => 20,
         Expr::Unary(Unary::Exp | Unary::Log | Unary::Sin | Unary::Cos | Unary::Tan | Unary::Tanh, _) => 24,
         Expr::Binary(Binary::Pow, _, power)
             if exprs.as_constant(power).is_some_and(|power| power.fract() == 0.0) =>

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::{Assignment, Clusters};
-use crate::rewrite::{is_smooth, rewrite, taint, use_counts};
+use crate::rewrite::{rewrite, rough, taint, use_counts};
 use crate::weight::Weight;
 
 /// Longer sums are not multiplied out.
@@ -31,9 +31,9 @@ pub(crate) fn cancel(clusters: &mut Clusters) {
         }
         for Assignment { value, .. } in cluster.statements.iter_mut().filter(|_| !cancelled.is_empty()) {
             // A statement that uses another's quotient would otherwise compute it again.
-            if cancelled.contains_key(value) || is_smooth(symbols.exprs(), [*value]) {
-                *value = rewrite(symbols.exprs_mut(), *value, |_, id, _| cancelled.get(&id).copied());
-            }
+            let rough = rough(symbols.exprs(), [*value]);
+            let replacement = |id| cancelled.get(&id).filter(|_| !rough.contains(&id)).copied();
+            *value = rewrite(symbols.exprs_mut(), *value, |_, id, _| replacement(id));
         }
     }
 }

@@ -1,5 +1,5 @@
 //! Multiplies by each weight once: `w*a + w*b` becomes `w*(a + b)`, and `(w*a + v*b) / h` becomes
-//! `(w/h)*a + (v/h)*b`, whose weights are the same at every point and so leave the loop.
+//! `(w/h)*a + (v/h)*b`, whose weights are the same at every point and so leave the loop. `a / (1/b)` becomes `a*b`.
 //!
 //! What feeds a comparison, `floor` or `%` stays as written: there a last bit can decide the result.
 
@@ -125,10 +125,15 @@ impl Algebra<'_> {
         }
         let (a, b) = (self.collapse(a), self.collapse(b));
         let [left, right] = [a.value, b.value].map(|value| value.unwrap_or_else(|| self.exprs.constant(1.0)));
-        vec![Term {
-            weight: a.weight.times(&b.weight, power),
-            value: Some(self.exprs.binary(op, left, right)),
-        }]
+        let value = match self.exprs[right] {
+            Expr::Binary(Binary::Div, one, divisor)
+                if op == Binary::Div && self.exprs.as_constant(one) == Some(1.0) =>
+            {
+                self.exprs.binary(Binary::Mul, left, divisor)
+            }
+            _ => self.exprs.binary(op, left, right),
+        };
+        vec![Term { weight: a.weight.times(&b.weight, power), value: Some(value) }]
     }
 
     /// A sum as one term. If its terms have one scale, the commonest weight comes out in front.

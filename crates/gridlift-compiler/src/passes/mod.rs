@@ -7,6 +7,7 @@ mod fuse;
 mod hard_fuse;
 mod hoist;
 mod in_place;
+mod invert;
 mod reuse;
 mod substitute;
 
@@ -17,5 +18,6 @@ pub(crate) use fuse::fuse;
 pub(crate) use hard_fuse::hard_fuse;
 pub(crate) use hoist::hoist;
 pub(crate) use in_place::step_in_place;
+pub(crate) use invert::invert;
 pub(crate) use reuse::reuse;
 pub(crate) use substitute::substitute;

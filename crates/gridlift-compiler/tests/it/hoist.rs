@@ -98,3 +98,13 @@ fn a_divisor_that_takes_a_stream_with_it_leaves_the_loop() {
     assert_eq!(notes("(f * u + g) / (f + g)"), "");
     assert_eq!(notes("floor(f * u / (f + g))"), "");
 }
+
+#[test]
+fn work_that_tables_will_do_has_no_claim_on_an_array() {
+    let text = "grid x, y, z; u: TimeFunction;
+        for t { u[t+1] = u * exp(x * y - z) + u[x-1] / (sin(x) + sin(y) + sin(z)) + u[x+1] * (cos(x) + cos(z) * y); }";
+    let notes = compile(text, &[Hoist]).notes();
+    let arrays: Vec<_> =
+        notes.lines().filter(|note| note.contains('x') && note.contains('y') && note.contains('z')).collect();
+    assert!(matches!(arrays[..], [only] if only.contains("exp(")), "{notes}");
+}

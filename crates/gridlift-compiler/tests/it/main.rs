@@ -8,6 +8,7 @@ mod fuse;
 mod hard_fuse;
 mod hoist;
 mod in_place;
+mod invert;
 mod linearize;
 mod reductions;
 mod reuse;

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::{Cluster, Symbols};
-use crate::rewrite::{any_term, indices_of, is_smooth, taint};
+use crate::rewrite::{any_term, indices_of, rough, taint};
 use crate::shifts::{Place, classify};
 
 /// About the arithmetic that a core does in the time that it takes to stream one more array.
@@ -139,18 +139,16 @@ impl Walk {
     }
 }
 
-/// One over each quotient's divisor, unless a last bit could decide some result.
+/// One over each quotient's divisor, unless its last bit could decide some result.
 fn reciprocals(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId, ExprId> {
     let nodes = exprs.reachable(roots.iter().copied());
-    if !is_smooth(exprs, roots.iter().copied()) {
-        return FxHashMap::default();
-    }
+    let rough = rough(exprs, roots.iter().copied());
     let one = exprs.constant(1.0);
     let of_quotient = |id| match exprs[id] {
         Expr::Binary(Binary::Div, _, divisor) => Some((id, exprs.binary(Binary::Div, one, divisor))),
         _ => None,
     };
-    nodes.into_iter().filter_map(of_quotient).collect()
+    nodes.into_iter().filter(|id| !rough.contains(id)).filter_map(of_quotient).collect()
 }
 
 /// How many arrays as large as the grid the user's fields take.
