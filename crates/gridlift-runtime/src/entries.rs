@@ -83,20 +83,15 @@ impl Entries {
         let end = position(start, [end_plane - 1, end_row]);
         let takes_all_rows = first_row <= 0 && self.last_row < end_row;
         while start < end {
-            // Rows of neighbouring planes join into one run, as long as all are in the box.
-            let is_inside = |owner: &&[i32; 2]| (first_row..end_row).contains(&owner[1].into());
-            let len = if takes_all_rows {
-                end - start
-            } else {
-                self.owners[start..end].iter().take_while(is_inside).count()
+            let plane = i64::from(self.owners[start][0]);
+            let (first, last) = match takes_all_rows {
+                true => (start, end),
+                false => (position(start, [plane, first_row]), position(start, [plane, end_row])),
             };
-            if len > 0 {
-                visit([start as i64, (start + len) as i64]);
+            if first < last {
+                visit([first as i64, last as i64]);
             }
-            start += len;
-            if let Some(&[plane, row]) = self.owners[..end].get(start) {
-                start = position(start, [i64::from(plane) + i64::from(i64::from(row) >= end_row), first_row]);
-            }
+            start = if last == end { end } else { position(last, [plane + 1, first_row]) };
         }
     }
 }

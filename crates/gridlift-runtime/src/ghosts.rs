@@ -27,11 +27,17 @@ pub struct Ghosts {
 }
 
 /// One axis of a refresh.
-struct Line {
+struct Line<'a> {
     range: [i64; 2],
     stride: isize,
+    ghosts: &'a [Ghost],
+}
+
+impl Line<'_> {
     /// The ghosts whose sources are in the range.
-    ghosts: SmallVec<Ghost, 16>,
+    fn stale(&self) -> impl Iterator<Item = &Ghost> {
+        self.ghosts.iter().filter(|ghost| (self.range[0]..self.range[1]).contains(&ghost.source))
+    }
 }
 
 impl Ghosts {
@@ -94,14 +100,16 @@ impl Ghosts {
     /// `origin` is entry zero of an array, or of one of its levels, with this layout. The box is within
     /// it, and no other thread writes the box or touches those ghosts.
     pub unsafe fn refresh(&self, origin: *mut u8, bounds: &[[i64; 2]]) {
-        let ghosts = self.axes.iter().rev().map(Vec::as_slice).chain(std::iter::repeat(&[][..]));
-        let line = |((&range, &stride), ghosts): ((&[i64; 2], &usize), &[Ghost])| {
-            let ghosts = ghosts.iter().copied().filter(|ghost| (range[0]..range[1]).contains(&ghost.source));
-            Line { range, stride: stride as isize, ghosts: ghosts.collect() }
-        };
-        let axes = bounds.iter().rev().zip(self.layout.strides().iter().rev()).zip(ghosts);
-        let mut lines: SmallVec<Line, 4> = axes.map(line).collect();
-        lines.reverse();
+        let mut lines = SmallVec::<Line<'_>, 4>::new();
+        for (position, &range) in bounds.iter().enumerate() {
+            let back = bounds.len() - 1 - position;
+            let stride = self.layout.strides().iter().nth_back(back).map_or(0, |&stride| stride as isize);
+            lines.push(Line {
+                range,
+                stride,
+                ghosts: self.axes.iter().nth_back(back).map_or(&[], Vec::as_slice),
+            });
+        }
         // SAFETY: the caller vouches for the box, and `new` checked the ghosts.
         unsafe {
             match self.layout.element() {
@@ -114,27 +122,39 @@ impl Ghosts {
 }
 
 /// Copies the box of `lines` and its ghosts from `from` to `to`; only the ghosts if those are equal.
-unsafe fn copy<T: Copy + Neg<Output = T>>(lines: &[Line], to: *mut T, from: *mut T, negated: bool) {
+unsafe fn copy<T: Copy + Neg<Output = T>>(lines: &[Line<'_>], to: *mut T, from: *mut T, negated: bool) {
     let signed = |value: T, negated| if negated { -value } else { value };
-    let Some((Line { range: [start, end], stride, ghosts }, inner)) = lines.split_first() else { return };
+    let Some((line @ Line { range: [start, end], stride, .. }, inner)) = lines.split_first() else { return };
     let at = |base: *mut T, index: i64| base.wrapping_offset(index as isize * stride);
     let is_ghost = to != from;
     // SAFETY: every address is that of an entry in the box or of one of its ghosts.
     unsafe {
-        if inner.is_empty() {
-            for index in if is_ghost { *start..*end } else { 0..0 } {
-                *to.offset(index as isize) = signed(*from.offset(index as isize), negated);
+        match inner {
+            [] => {
+                for index in if is_ghost { *start..*end } else { 0..0 } {
+                    *to.offset(index as isize) = signed(*from.offset(index as isize), negated);
+                }
+                for ghost in line.stale() {
+                    *to.offset(ghost.at as isize) =
+                        signed(*from.offset(ghost.source as isize), negated != ghost.negated);
+                }
+                return;
             }
-            for ghost in ghosts {
-                *to.offset(ghost.at as isize) =
-                    signed(*from.offset(ghost.source as isize), negated != ghost.negated);
+            // A row has few ghosts, so the longer loop goes down the rows.
+            [row] if !is_ghost => {
+                for ghost in row.stale() {
+                    for origin in (*start..*end).map(|index| at(to, index)) {
+                        *origin.offset(ghost.at as isize) =
+                            signed(*origin.offset(ghost.source as isize), ghost.negated);
+                    }
+                }
             }
-            return;
+            _ if is_ghost || inner.iter().any(|line| line.stale().next().is_some()) => {
+                (*start..*end).for_each(|index| copy(inner, at(to, index), at(from, index), negated));
+            }
+            _ => {}
         }
-        if is_ghost || inner.iter().any(|line| !line.ghosts.is_empty()) {
-            (*start..*end).for_each(|index| copy(inner, at(to, index), at(from, index), negated));
-        }
-        for ghost in ghosts {
+        for ghost in line.stale() {
             copy(inner, at(to, ghost.at), at(from, ghost.source), negated != ghost.negated);
         }
     }
