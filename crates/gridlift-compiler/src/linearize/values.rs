@@ -264,6 +264,9 @@ fn binary(builder: &mut Builder, op: Binary, a: Value, b: Value, constant_b: Opt
             Some(power) if power.fract() == 0.0 && power.abs() <= LARGEST_MULTIPLIED_POWER => {
                 whole_power(builder, a, power as i32)
             }
+            Some(power) if power.fract().abs() == 0.5 && power.abs() <= LARGEST_MULTIPLIED_POWER => {
+                half_power(builder, a, power)
+            }
             _ => builder.pow(a, b),
         },
         Binary::Atan2 => builder.atan2(a, b),
@@ -273,6 +276,17 @@ fn binary(builder: &mut Builder, op: Binary, a: Value, b: Value, constant_b: Opt
             unreachable!("comparisons select")
         }
     }
+}
+
+/// A power that is half an odd number.
+fn half_power(builder: &mut Builder, base: Value, power: f64) -> Value {
+    // The root of -0 would keep its sign.
+    let zero = builder.float(builder.type_of(base), 0.0);
+    let base = builder.binary(kernel::Binary::Add, base, zero);
+    let (whole, root) =
+        (whole_power(builder, base, power.abs() as i32), builder.unary(kernel::Unary::Sqrt, base));
+    let product = builder.binary(kernel::Binary::Mul, whole, root);
+    whole_power(builder, product, power.signum() as i32)
 }
 
 fn whole_power(builder: &mut Builder, base: Value, power: i32) -> Value {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use gridlift::{Args, ErrorKind, Function, Options, Result, TimeFunction, stencil};
+use gridlift::{Args, ErrorKind, Function, Grid, Options, Result, TimeFunction, stencil};
 
 use crate::{Heat, HeatArgs, Wave, WaveArgs, bump, grid, operator, speed};
 
@@ -148,6 +148,21 @@ fn the_greatest_magnitude_is_found_in_any_lane_and_passes_nan_on() -> Result<()>
         f.view_mut()[[lane % 17, lane]] = outlier;
         norm.run(&grid(), 0..0, Args::new().bind("f", &f).bind("size", &mut size))?;
         assert_eq!(size.to_string(), outlier.abs().to_string(), "in lane {lane}");
+    }
+    Ok(())
+}
+
+#[test]
+fn half_powers_are_right_at_zero_and_infinity_too() -> Result<()> {
+    let bases = [0.0, -0.0, 4.0, 0.25, -1.0, f32::INFINITY, f32::NAN];
+    for power in [0.5, -0.5, 1.5, -2.5] {
+        let raise =
+            operator(&format!("grid x; f: Function; f = f^({power});"), Options::new().allow_nonfinite())?;
+        let mut f = Function::zeros([bases.len()])?;
+        f.view_mut().iter_mut().zip(bases).for_each(|(entry, base)| *entry = base);
+        raise.run(&Grid::new([bases.len()]), 0..0, Args::new().bind("f", &mut f))?;
+        let got: Vec<_> = f.view().iter().map(f32::to_string).collect();
+        assert_eq!(got, bases.map(|base| base.powf(power).to_string()), "to the power {power}");
     }
     Ok(())
 }
