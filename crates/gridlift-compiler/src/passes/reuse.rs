@@ -35,28 +35,36 @@ pub(crate) fn reuse(clusters: &mut Clusters) {
                 family.members.len()
             ));
             let exprs = symbols.exprs_mut();
-            for statement in &mut cluster.statements {
-                statement.value = rewrite(exprs, statement.value, |exprs, id, _| {
-                    let (_, offsets) = family.members.iter().find(|(member, _)| *member == id)?;
-                    Some(read_at(exprs, &target, offsets))
-                });
-            }
+            let mut replace = |statements: &mut [Assignment]| {
+                for statement in statements {
+                    statement.value = rewrite(exprs, statement.value, |exprs, id, _| {
+                        let (_, offsets) = family.members.iter().find(|(member, _)| *member == id)?;
+                        Some(read_at(exprs, &target, offsets))
+                    });
+                }
+            };
+            replace(&mut cluster.statements);
+            cluster.producers.iter_mut().for_each(|producer| replace(&mut producer.statements));
+            let reads_it = |nest: &Cluster| nest.reads(exprs).iter().any(|read| read.field == target.field);
+            let first_reader = cluster.nests().position(reads_it).expect("a family has members");
             let statement = Assignment { target, write: Write::Set, value: family.definition };
-            cluster.producers.push(Cluster::new(Vec::new(), statement, cluster.precision));
+            cluster.producers.insert(first_reader, Cluster::new(Vec::new(), statement, cluster.precision));
         }
         size_producers(symbols, cluster);
     }
 }
 
-/// The shifted copies of one expression that it would save the most to compute once.
+/// The shifted copies of one expression that it would save the most to compute once, among the
+/// statements and the producers so far.
 fn best_family(symbols: &mut Symbols, cluster: &Cluster) -> Option<Family> {
-    let roots: Vec<_> = cluster.values().collect();
+    let roots: Vec<_> = cluster.nests().flat_map(Cluster::values).collect();
     let places = classify(symbols.exprs_mut(), &roots);
     let exprs = symbols.exprs();
     let is_written = |read: &Access| {
         cluster.statements.iter().any(|it| symbols.same_buffer(&it.target, read) != Some(false))
     };
-    let is_own = taint(exprs, cluster.values(), |node| matches!(node, Expr::Read(read) if is_written(read)));
+    let is_own =
+        taint(exprs, roots.iter().copied(), |node| matches!(node, Expr::Read(read) if is_written(read)));
     let mut classes = IndexMap::<usize, Vec<ExprId>>::new();
     for id in exprs.reachable(roots) {
         let place = &places[&id];
@@ -89,9 +97,14 @@ fn size_producers(symbols: &mut Symbols, cluster: &mut Cluster) {
         symbols.storage[field.0].extents = dims.iter().map(|dim| dim.range.clone()).collect();
         cluster.producers[position].dims = dims;
     }
-    cluster.producers.dedup_by(|later, earlier| {
-        let is_independent = later.reads(symbols.exprs()).iter().all(|read| !earlier.writes(read.field));
-        let joins = later.dims == earlier.dims && is_independent;
-        joins.then(|| earlier.statements.append(&mut later.statements)).is_some()
-    });
+    let mut joined: Vec<Cluster> = Vec::new();
+    for mut producer in std::mem::take(&mut cluster.producers) {
+        let reads = producer.reads(symbols.exprs());
+        let is_independent = |other: &&mut Cluster| reads.iter().all(|read| !other.writes(read.field));
+        match joined.iter_mut().rev().take_while(is_independent).find(|other| other.dims == producer.dims) {
+            Some(earlier) => earlier.statements.append(&mut producer.statements),
+            None => joined.push(producer),
+        }
+    }
+    cluster.producers = joined;
 }

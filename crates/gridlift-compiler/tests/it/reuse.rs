@@ -52,3 +52,27 @@ fn no_buffer_is_made_where_it_would_not_pay_or_not_be_right() {
         assert_eq!(compile(&text, &[Reuse]).notes(), "", "{text}");
     }
 }
+
+#[test]
+fn producers_share_with_each_other_and_join_over_one_box() {
+    let text = "grid x, y; f, g, h: Function; boundary f: edge; let p = exp(f);
+        let a = sin(p + p[x+1])^0.3; let b = cos(p - p[y+1])^0.3; let c = tanh(p * p[x+1])^0.3;
+        g = a - a[x-1] + b - b[y-1] + c - c[x-1];";
+    assert_snapshot!(compile(text, &[Reuse]), @r"
+    before:
+        // depends on shared#0 at (0..=1, 0..=0), shared#1 at (0..=0, 0..=1), shared#2 at (0..=1, 0..=0), shared#3 at (-1..=0, -1..=0)
+        for x in -1..21, y in -1..21:
+            shared#3 = exp(f)
+        for x in 0..21, y in 0..20:
+            shared#0 = sin(shared#3[x-1] + shared#3)^0.3
+            shared#2 = tanh(shared#3[x-1] * shared#3)^0.3
+        for x in 0..20, y in 0..21:
+            shared#1 = cos(shared#3[y-1] - shared#3)^0.3
+        for x in 0..20, y in 0..20:
+            g = shared#0[x+1] - shared#0 + shared#1[y+1] - shared#1 + shared#2[x+1] - shared#2
+    note: reuse: `shared#0` serves 2 shifted uses
+    note: reuse: `shared#1` serves 2 shifted uses
+    note: reuse: `shared#2` serves 2 shifted uses
+    note: reuse: `shared#3` serves 3 shifted uses
+    ");
+}

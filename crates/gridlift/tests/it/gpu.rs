@@ -200,3 +200,33 @@ fn too_little_memory_gives_the_need_and_the_supply() -> Result<()> {
     assert!(matches!(gigabytes[..], [needed, free, total] if free < needed && free <= total), "{error}");
     Ok(())
 }
+
+#[test]
+fn fluxes_made_of_shared_pressures_agree_with_the_interpreter_under_any_schedule() -> Result<()> {
+    let _turn = gpu();
+    let text = "grid x, y; r, m: TimeFunction; boundary r, m: periodic;
+        let p = exp(r / 4) + (1 + m^2)^0.5; let c = (p / r)^1.5;
+        let fx(w, f) = f + f[x+1] - max(c, c[x+1]) * (w[x+1] - w); let gx(w, f) = fx(w, f) - fx(w, f)[x-1];
+        let fy(w, f) = f + f[y+1] - max(c, c[y+1]) * (w[y+1] - w); let gy(w, f) = fy(w, f) - fy(w, f)[y-1];
+        for t {
+            r[t+1] = r - dt * (gx(r, m * tanh(p)) + gy(r, m / r * sin(p)));
+            m[t+1] = m - dt * (gx(m, m^2 / r * cos(r) + p) + gy(m, log(p) / r));
+        }";
+    let momentum = |backend, schedule: Option<Schedule>| {
+        let options = schedule.into_iter().fold(Options::new().backend(backend), Options::schedule);
+        let mut r = TimeFunction::from_fn(&grid(), |[x, y]| 2.0 + (x + 0.3 * y).sin() / 2.0)?;
+        let mut m = TimeFunction::from_fn(&grid(), |[x, y]| (0.7 * x - y).cos())?;
+        let args = Args::new().dt(0.01).bind("r", &mut r).bind("m", &mut m);
+        crate::operator(text, options)?.run(&grid(), 0..7, args)?;
+        Ok::<_, gridlift::Error>(m.view().to_owned())
+    };
+    let expected = momentum(Backend::Interpreter, None)?;
+    for backend in [Backend::Auto, Backend::Cuda] {
+        let first = momentum(backend, None)?;
+        assert!((&first - &expected).iter().all(|error| error.abs() < 2e-6), "{backend:?}");
+        for (steps, front, width) in [(3, 2, 33), (2, 5, 16)] {
+            assert_eq!(momentum(backend, Some(Schedule { steps, front, width }))?, first, "{backend:?}");
+        }
+    }
+    Ok(())
+}
