@@ -10,7 +10,7 @@ use crate::rewrite::{rewrite, taint};
 use crate::shifts::{Family, Offsets, classify, cover, read_at};
 
 /// What a buffer costs for each point, in instructions: its store, its edges and its room in the cache.
-const WORK_OF_A_BUFFER: i64 = 24;
+const WORK_OF_A_BUFFER: i64 = 16;
 const MOST_BUFFERS: usize = 16;
 /// Uses further apart than this would make a block's buffer mostly edge.
 const WIDEST_SPREAD: u64 = 64;
