@@ -168,7 +168,9 @@ impl Problem {
         }
         let [planes, rows] = self.lengths;
         let columns = threads * (64 * self.delay(choice.schedule)).div_ceil(planes).clamp(2, 8);
-        steps.saturating_mul(columns.div_ceil(rows.div_ceil(width.max(1))))
+        // Bands of different steps need not wait for each other, so a slow core holds no other back.
+        let bands = rows.div_ceil(width.max(1));
+        steps.saturating_mul(columns.div_ceil(bands).max(bands.min(3)))
     }
 }
 

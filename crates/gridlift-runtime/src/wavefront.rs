@@ -2,8 +2,8 @@
 //!
 //! With each task shifted by its lag, no dependence points backward in time or along either tiled
 //! axis, so rectangular tiles are legal. A *column* is a few steps of a band of the second axis,
-//! swept along the first. Threads take columns in order, and each stays behind two others: the
-//! column beside it, and the one that makes the steps before.
+//! swept along the first. Each column stays behind two others: the one beside it, and the one that
+//! makes the steps before. Threads take first those with the fewest ahead of them, which seldom have to wait.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -26,6 +26,8 @@ struct Column {
     band: i64,
     fronts: Range<i64>,
     follows: [Option<usize>; 2],
+    /// The length of the longest chain of columns that it follows.
+    depth: usize,
     /// The fronts before this one are done, here and in every column that this follows.
     done: Padded<AtomicI64>,
 }
@@ -72,12 +74,15 @@ impl<'a, 'w> Wavefront<'a, 'w> {
                     .clone()
                     .find(|&column: &usize| columns[column].band >= band)
                     .or(earlier.clone().last());
+                let depth =
+                    beside.into_iter().chain(before).map(|it| columns[it].depth + 1).max().unwrap_or(0);
                 let done = Padded(AtomicI64::new(i64::MIN));
                 wavefront.columns.push(Column {
                     tasks: start..end,
                     band,
                     fronts: fronts.clone(),
                     follows: [beside, before],
+                    depth,
                     done,
                 });
             }
@@ -125,11 +130,12 @@ impl<'a, 'w> Wavefront<'a, 'w> {
     /// # Safety
     /// No other thread touches the tasks' buffers, and their prologues have run.
     pub(crate) unsafe fn run(&self, crew: &mut Crew, threads: usize) {
-        let taken = AtomicUsize::new(0);
+        let (taken, mut order) = (AtomicUsize::new(0), Vec::from_iter(&self.columns));
+        order.sort_by_key(|column| column.depth);
         crew.run(threads.min(self.columns.len()), &|_, desk| {
             let _mode = FlushDenormals::new();
             // A column waits only for those taken before it, so any number of threads gets through.
-            while let Some(column) = self.columns.get(taken.fetch_add(1, Relaxed)) {
+            while let Some(column) = order.get(taken.fetch_add(1, Relaxed)) {
                 let mut known_done = i64::MIN;
                 desk.kept.clear();
                 for front in column.fronts.clone() {
