@@ -138,16 +138,16 @@ fn threads_share_one_operator() -> Result<()> {
 
 #[test]
 fn the_greatest_magnitude_is_found_in_any_lane_and_passes_nan_on() -> Result<()> {
-    let text = "grid x, y; f: Function; size: Scalar; size = maximum(abs(f));";
+    let text = "grid x, y; f: Function; size: Function(axes = []); size = maximum(abs(f));";
     let norm = operator(text, Options::new().allow_nonfinite())?;
     for (lane, outlier) in
         (0..33).zip([-7.0, 7.0, f32::NEG_INFINITY, f32::NAN, -f32::NAN].into_iter().cycle())
     {
-        let (mut f, mut size) = (Function::zeros(grid().shape())?, 0.0);
+        let (mut f, mut size) = (Function::zeros(grid().shape())?, Function::<f32>::zeros([])?);
         f.view_mut().fill(-2.0);
         f.view_mut()[[lane % 17, lane]] = outlier;
         norm.run(&grid(), 0..0, Args::new().bind("f", &f).bind("size", &mut size))?;
-        assert_eq!(size.to_string(), outlier.abs().to_string(), "in lane {lane}");
+        assert_eq!(size.view()[[]].to_string(), outlier.abs().to_string(), "in lane {lane}");
     }
     Ok(())
 }
