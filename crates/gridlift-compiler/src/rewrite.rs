@@ -33,6 +33,11 @@ pub(crate) fn map_indices(
     Some(exprs.add(node))
 }
 
+pub(crate) fn reciprocal(exprs: &mut Exprs, id: ExprId) -> ExprId {
+    let one = exprs.constant(1.0);
+    exprs.binary(Binary::Div, one, id)
+}
+
 /// Counters, and what each stands for.
 pub(crate) struct Substitution(pub Vec<(Var, IndexId)>);
 

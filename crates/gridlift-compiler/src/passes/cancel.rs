@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::{Assignment, Clusters};
-use crate::rewrite::{rewrite, rough, taint, use_counts};
+use crate::rewrite::{reciprocal, rewrite, rough, taint, use_counts};
 use crate::weight::Weight;
 
 /// Longer sums are not multiplied out.
@@ -157,11 +157,6 @@ impl Quotient {
         let whole = combine(exprs, whole.clone().into_iter())?;
         Some(exprs.binary(Binary::Add, whole, fraction))
     }
-}
-
-fn reciprocal(exprs: &mut Exprs, id: ExprId) -> ExprId {
-    let one = exprs.constant(1.0);
-    exprs.binary(Binary::Div, one, id)
 }
 
 fn combine(exprs: &mut Exprs, terms: impl Iterator<Item = (ExprId, f64)>) -> Option<ExprId> {

@@ -4,7 +4,7 @@ use gridlift_lang::ir::{Binary, Expr, ExprId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::{Cluster, Clusters, Symbols};
-use crate::rewrite::{rewrite, rough};
+use crate::rewrite::{reciprocal, rewrite, rough};
 
 pub(crate) fn invert(clusters: &mut Clusters) {
     let Clusters { symbols, phases, .. } = clusters;
@@ -27,12 +27,11 @@ fn invert_nest(symbols: &mut Symbols, cluster: &mut Cluster) {
         }
     }
     let shared: FxHashSet<_> = quotients.into_values().filter(|ids| ids.len() > 1).flatten().collect();
-    let one = exprs.constant(1.0);
     for statement in cluster.statements.iter_mut().filter(|_| !shared.is_empty()) {
         statement.value = rewrite(exprs, statement.value, |exprs, id, node| match *node {
             Expr::Binary(Binary::Div, numerator, divisor) if shared.contains(&id) => {
-                let reciprocal = exprs.binary(Binary::Div, one, divisor);
-                Some(exprs.binary(Binary::Mul, numerator, reciprocal))
+                let inverse = reciprocal(exprs, divisor);
+                Some(exprs.binary(Binary::Mul, numerator, inverse))
             }
             _ => None,
         });

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cluster::{Cluster, Symbols};
-use crate::rewrite::{any_term, indices_of, rough, taint};
+use crate::rewrite::{any_term, indices_of, reciprocal, rough, taint};
 use crate::shifts::{Place, classify};
 
 /// About the arithmetic that a core does in the time that it takes to stream one more array.
@@ -143,9 +143,8 @@ impl Walk {
 fn reciprocals(exprs: &mut Exprs, roots: &[ExprId]) -> FxHashMap<ExprId, ExprId> {
     let nodes = exprs.reachable(roots.iter().copied());
     let rough = rough(exprs, roots.iter().copied());
-    let one = exprs.constant(1.0);
     let of_quotient = |id| match exprs[id] {
-        Expr::Binary(Binary::Div, _, divisor) => Some((id, exprs.binary(Binary::Div, one, divisor))),
+        Expr::Binary(Binary::Div, _, divisor) => Some((id, reciprocal(exprs, divisor))),
         _ => None,
     };
     nodes.into_iter().filter(|id| !rough.contains(id)).filter_map(of_quotient).collect()
